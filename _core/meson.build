@@ -4,6 +4,9 @@ cython_args = [
   '-Xlanguage_level=3,boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True',
   '-Xauto_pickle=False',
 ]
+if get_option('bounds_checks')
+  cython_args += '-Xboundscheck=True,initializedcheck=True'
+endif
 headers = include_directories('.')
 c_args = ['-fno-math-errno']
 
