@@ -15,7 +15,7 @@ from sklearn.metrics import accuracy_score, root_mean_squared_error
 from .contest import Unavailable
 from .datasets import REGRESSION_TABLES, ordinal_codes, read_split
 from .report import markdown_table
-from .trees import estimator_class
+from .workloads.trees import estimator_class
 
 # Trees in a forest, and seeds.
 TABLES = {"adult": (100, 5), "bank_marketing": (100, 5), "flights": (20, 5), "titanic": (100, 20)}

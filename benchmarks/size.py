@@ -6,8 +6,7 @@ import tracemalloc
 
 from .contest import Unavailable
 from .report import format_memory, format_ratio, markdown_table
-from .trees import estimator_class
-from .workloads import TABLES, TABLES_WITH_STRINGS
+from .workloads.trees import TABLES, TABLES_WITH_STRINGS, estimator_class
 
 N_TREES = 10
 

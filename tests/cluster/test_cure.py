@@ -75,7 +75,7 @@ def test_the_extremes_are_known_linkages(method, alpha, count, n_clusters):
 @pytest.mark.parametrize("params", [{}, {"n_partitions": 3}])
 def test_separates_shapes_that_kmeans_cannot(params, monkeypatch, pytestconfig):
     monkeypatch.syspath_prepend(pytestconfig.rootpath)
-    rows, truth = import_module("benchmarks.summaries").uneven_shapes(100_000)
+    rows, truth = import_module("benchmarks.workloads.summaries").uneven_shapes(100_000)
     real = truth >= 0
     model = CURE(5, random_state=0, **params).fit(rows)
     assert adjusted_rand_score(truth[real], model.labels_[real]) > 0.95

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from benchmarks.c45 import java_command, write_arff
+from benchmarks.workloads.c45 import java_command, write_arff
 
 FOLDER = Path(__file__).resolve().parent
 RUNS = {

@@ -3,8 +3,8 @@
 import io
 from functools import partial
 
-from . import datasets
-from .contest import Group, Trial, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
 
 DRAWING = Group("drawing", "Listing and drawing a tree", "", floor=1, threads=1)
 

@@ -4,8 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from .contest import Trial, require
-from .trees import estimator_class
+from benchmarks.contest import Group, Trial, Workload, require
+
+from .trees import classes, estimator_class, real, values
+
+SHAP = Group("shap", "SHAP values of a forest", "Mean sum of absolute values", floor=2)
+INTERACTIONS = Group("interactions", "Interaction strength, which has no peer", "", floor=1)
 
 
 def fit_forest(table, threads, **parameters):
@@ -57,5 +61,30 @@ def interactions(table, threads, **parameters) -> Trial:
     return Trial(lambda: forest.interaction_strength(table.codes.X_test))
 
 
-INTERACTIONS = {"bitgrove": interactions}
 SHAP_VALUES = {"bitgrove": ours, "shap": shap_package}
+
+
+# Label, loader, trees in the forest, their depth, and rows to explain.
+EXPLAINED = [
+    *((*real(name), 100, 6, 1_000) for name in ["adult", "letter", "california_housing"]),
+    *((*real(name), 20, None, 64) for name in ["adult", "letter", "california_housing"]),
+    (*real("dna"), 100, None, 64),
+    (*classes(1_000, 20), 100, 6, 1),
+    (*values(10_000, 20), 20, None, 1),
+]
+WORKLOADS = [
+    *(
+        Workload(
+            SHAP,
+            f"{name}-{n}trees-depth{depth or 'full'}-{n_rows}rows",
+            load,
+            SHAP_VALUES,
+            {"n_estimators": n, "max_depth": depth, "n_rows": n_rows},
+        )
+        for name, load, n, depth, n_rows in EXPLAINED
+    ),
+    *(
+        Workload(INTERACTIONS, *row, {"bitgrove": interactions}, {"max_depth": 6})
+        for row in [real("adult"), real("california_housing")]
+    ),
+]

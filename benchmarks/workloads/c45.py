@@ -11,9 +11,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from . import datasets
-from .contest import Trial, Unavailable, require
-from .datasets import Split
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Unavailable, Workload, require
+from benchmarks.datasets import Split
+
+from .trees import HELD_OUT
+
+C45 = Group("c45", "C4.5 fit", HELD_OUT, floor=10, threads=1)
 
 WEKA = Path("/usr/share/java/weka.jar")
 
@@ -114,3 +118,6 @@ def rows() -> list[tuple]:
             for n, d, gaps in shapes
         ),
     ]
+
+
+WORKLOADS = [Workload(C45, *row) for row in rows()]

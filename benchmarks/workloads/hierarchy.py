@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from . import datasets
-from .contest import Group, Trial, Unavailable, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Unavailable, Workload, require
 
 HEIGHT = "mean height"
 LINKAGE = Group("linkage", "Agglomerative clustering", HEIGHT, floor=2)

@@ -9,9 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .contest import Trial, Unavailable
-from .datasets import Split, Table
-from .trees import estimator_class, fit_estimator, score
+from benchmarks.contest import Group, Trial, Unavailable, Workload
+from benchmarks.datasets import Split, Table
+
+from .trees import HELD_OUT, classes, estimator_class, fit_estimator, real, score, values
+
+SURROGATES = Group("surrogates", "CART with surrogates", HELD_OUT, floor=5, threads=1)
+PRUNING = Group("pruning", "Pruning by 10-fold cross-validation", HELD_OUT, floor=1, threads=1)
 
 # Only the work that bitgrove does too: no cross-validation, and no competing splits kept.
 RPART = """
@@ -90,5 +94,20 @@ def fifteen_plain_fits(table, threads) -> Trial:
     return Trial(lambda: [one.run() for _ in range(15)][-1], one.quality)
 
 
-SURROGATES = {"bitgrove": surrogate_tree, "rpart": rpart}
+SURROGATE_TREES = {"bitgrove": surrogate_tree, "rpart": rpart}
 CROSS_VALIDATION = {"bitgrove": cross_validated_tree, "15 plain fits": fifteen_plain_fits}
+
+
+CART_TABLES = [
+    *map(real, ["adult", "bank_marketing", "california_housing", "covertype_15k", "letter"]),
+    classes(1_000, 20),
+    values(100_000, 10),
+]
+WORKLOADS = [
+    *(
+        Workload(SURROGATES, f"{name}-cp{cp}", load, SURROGATE_TREES, {"cp": cp})
+        for name, load in CART_TABLES
+        for cp in (0.01, 0)
+    ),
+    *(Workload(PRUNING, *row, CROSS_VALIDATION) for row in CART_TABLES),
+]

@@ -6,8 +6,24 @@ from itertools import cycle, islice
 import numpy as np
 import pandas as pd
 
-from .contest import Trial, refuse_fallback, require
-from .trees import by_name, estimator_class, score, ydf_learner
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, refuse_fallback, require
+
+from .trees import (
+    HELD_OUT,
+    TABLES,
+    by_name,
+    entrants,
+    estimator_class,
+    score,
+    ydf_learner,
+)
+
+BATCH = Group("predict", "Forest prediction of the held-out rows", HELD_OUT, floor=2)
+ARRAY_ROW = Group("array-row", "Forest prediction of 100 NumPy rows, one a call", "", floor=1)
+FRAME_ROW = Group(
+    "frame-row", "Forest prediction of 100 pandas rows, one a call", "", floor=20, threads=1
+)
 
 # A different row each call, since a repeated one trains the branch predictor.
 SINGLE_ROWS = 100
@@ -123,3 +139,19 @@ FRAME_ROWS = {
     "bitgrove": partial(frame_rows, "bitgrove"),
     "scikit-learn": partial(frame_rows, "sklearn"),
 }
+
+
+def predictions(name, load, n_estimators):
+    """A table's workloads follow one another, so that they can share the fitted forests."""
+    label, options = f"{name}-{n_estimators}trees", {"n_estimators": n_estimators}
+    numeric = name.startswith("values") or name in datasets.REGRESSION_TABLES
+    for method in ["predict"] if numeric else ["predict", "predict_proba"]:
+        contestants = entrants(name, BATCHES)
+        yield Workload(BATCH, f"{label}-{method}", load, contestants, {**options, "method": method})
+    if n_estimators >= 50:
+        yield Workload(ARRAY_ROW, label, load, ARRAY_ROWS, options)
+    if name in ("adult", "dna", "letter"):
+        yield Workload(FRAME_ROW, label, load, entrants(name, FRAME_ROWS), options)
+
+
+WORKLOADS = [each for row in TABLES if "1000000x" not in row[0] for each in predictions(*row)]

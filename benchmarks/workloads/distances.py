@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from .contest import Group, Trial, Workload, require
+from benchmarks.contest import Group, Trial, Workload, require
 
 MATRICES = Group("distances", "Distances between vectors and distributions", "mean", 2)
 SMALL = Group("distances-small", "Distances, in calls of under a millisecond", "mean", 2)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 from sklearn.datasets import make_moons
 
-from .contest import Group, Trial, Workload, require
+from benchmarks.contest import Group, Trial, Workload, require
 
 GRID = Group("grid", "DENCLUE and grid methods", "share of rows in clusters", 1)
 SIZES = 100_000, 1_000_000

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
-from . import datasets
-from .contest import Group, Trial, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
+
 from .information import labels
 
 SILHOUETTE = Group("silhouette", "Silhouette", "score", 5)

@@ -7,8 +7,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize
 
-from . import datasets
-from .contest import Group, Trial, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
+
 from .kmeans import SEEDS, shared_start
 
 INERTIA = "Inertia per row"

@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from . import datasets
-from .contest import Group, Trial, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
 
 MEAN = "Mean distance"
 GOWER = Group("gower", "Gower's distance", MEAN, floor=10)

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from . import datasets
-from .contest import Group, Trial, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
 
 BIRCH = Group("birch", "BIRCH", "Subclusters", floor=10)
 BIRCH_PREDICT = Group("birch-predict", "BIRCH prediction", "Mean label", floor=1)

@@ -10,8 +10,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 from sklearn.preprocessing import scale
 
-from .contest import Group, Trial, Workload, require
-from .datasets import read_frame
+from benchmarks.contest import Group, Trial, Workload, require
+from benchmarks.datasets import read_frame
 
 SEARCH = Group("bm25", "BM25 search", "Mean score", floor=1)
 INDEX = Group("bm25-index", "BM25 indexing of raw text", "", floor=2)

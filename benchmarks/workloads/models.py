@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from . import datasets
-from .contest import Group, Trial, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
 
 MIXTURE = Group("mixture", "EM iterations from one start", "Mean log likelihood", floor=4)
 MAP = Group("som", "Self-organising maps", "Quantisation error", floor=10)

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from . import datasets
-from .contest import Group, Trial, Unavailable, Workload, refuse_fallback, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Unavailable, Workload, refuse_fallback, require
 
 FLAT = Group("dbscan-flat", "DBSCAN in 2 or 3 columns", "share of core points", 1)
 WIDE = Group("dbscan-wide", "DBSCAN in 16 to 128 columns", "share of core points", 2)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
-from . import datasets
-from .contest import Group, Trial, Unavailable, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Unavailable, Workload, require
 
 NEAREST = Group("neighbors", "The ten nearest neighbours", "mean distance to the tenth", floor=2)
 WITHIN = Group("radius", "Neighbours within a radius", "neighbours a query", floor=2)

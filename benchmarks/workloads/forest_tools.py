@@ -7,8 +7,15 @@ import numpy as np
 from scipy.sparse import csr_matrix, vstack
 from sklearn.inspection import permutation_importance
 
-from .contest import Trial, require
-from .trees import estimator_class
+from benchmarks.contest import Group, Trial, Workload, require
+
+from .trees import classes, estimator_class, real, values
+
+IMPORTANCE = Group("importance", "Permutation importance", "Largest importance", floor=2)
+OOB_CURVE = Group("oob-curve", "Out-of-bag error by trees", "Last error", floor=2)
+PROXIMITY = Group("proximity", "Proximity", "Mean sum of a row", floor=2)
+QUANTILES = Group("quantiles", "Quantile prediction", "Coverage of 90% intervals", floor=2)
+QUANTILE_FIT = Group("quantile-fit", "Quantile forest fit", "Coverage of 90% intervals", floor=2)
 
 N_TREES = 50
 LEVELS = [0.05, 0.5, 0.95]
@@ -139,14 +146,37 @@ def fit_quantiles(make, table, threads) -> Trial:
     )
 
 
-IMPORTANCE = {"bitgrove": own_importance, "scikit-learn": peer_importance}
+IMPORTANCE_ENTRIES = {"bitgrove": own_importance, "scikit-learn": peer_importance}
 CURVE = {"bitgrove": own_curve, "scikit-learn": peer_curve}
-PROXIMITY = {"bitgrove": own_proximity, "scikit-learn": peer_proximity}
+PROXIMITY_ENTRIES = {"bitgrove": own_proximity, "scikit-learn": peer_proximity}
 QUANTILE_FORESTS = {"bitgrove": own_quantile_forest, "quantile-forest": peer_quantile_forest}
-QUANTILES = {name: partial(predict_quantiles, make) for name, make in QUANTILE_FORESTS.items()}
-QUANTILE_FIT = {name: partial(fit_quantiles, make) for name, make in QUANTILE_FORESTS.items()}
+QUANTILES_ENTRIES = {
+    name: partial(predict_quantiles, make) for name, make in QUANTILE_FORESTS.items()
+}
+QUANTILE_FIT_ENTRIES = {
+    name: partial(fit_quantiles, make) for name, make in QUANTILE_FORESTS.items()
+}
 QUANTILE_SETTINGS = {
     "leaf1": {"leaf": 1},
     "leaf20": {"leaf": 20},
     "leaf5-single-rows": {"leaf": 5, "singly": True},
 }
+
+
+TOOL_TABLES = [*map(real, ["adult", "letter"]), classes(1_000, 20), values(10_000, 10)]
+QUANTILE_TABLES = [real("california_housing"), values(1_000, 10)]
+WORKLOADS = [
+    *(Workload(IMPORTANCE, *row, IMPORTANCE_ENTRIES) for row in TOOL_TABLES),
+    *(Workload(OOB_CURVE, *row, CURVE) for row in TOOL_TABLES),
+    *(
+        Workload(PROXIMITY, name + suffix, load, PROXIMITY_ENTRIES, {"n_neighbors": k})
+        for name, load in TOOL_TABLES
+        for suffix, k in [("-all", None), ("-top10", 10)]
+    ),
+    *(
+        Workload(QUANTILES, f"{name}-{label}", load, QUANTILES_ENTRIES, options)
+        for name, load in QUANTILE_TABLES
+        for label, options in QUANTILE_SETTINGS.items()
+    ),
+    *(Workload(QUANTILE_FIT, *row, QUANTILE_FIT_ENTRIES) for row in QUANTILE_TABLES),
+]

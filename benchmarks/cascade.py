@@ -1,33 +1,17 @@
-"""Extra trees beside their peers, and the cascade beside one forest.
-
-`python -m benchmarks.ensembles` prints the cascade's accuracy and time, as Markdown.
-"""
+"""Print the cascade forest's accuracy and time beside one forest's, as Markdown."""
 
 import argparse
 import sys
 import warnings
-from functools import partial
 from time import perf_counter
 
 from . import datasets
-from .contest import Trial, Unavailable
+from .contest import Unavailable
 from .report import markdown_table
-from .trees import estimator_class, fit_estimator
+from .workloads.trees import estimator_class
 
 CASCADE_TABLES = ["adult", "bank_marketing", "covertype_15k", "dna", "letter", "titanic"]
 HEADER = ["Table", "Cascade", "Layers", "Fit", "Random forest", "Fit", "Extra trees", "Fit"]
-
-
-def ensemble(library, stem, table, threads, **options) -> Trial:
-    return fit_estimator(f"{library}.ensemble", stem, table, n_jobs=threads, **options)
-
-
-EXTRA_TREES = {
-    "bitgrove": partial(ensemble, "bitgrove", "ExtraTrees"),
-    "scikit-learn": partial(ensemble, "sklearn", "ExtraTrees", order="F"),
-    "intelex": partial(ensemble, "sklearnex", "ExtraTrees"),
-}
-CASCADE = {"bitgrove": partial(ensemble, "bitgrove", "CascadeForest")}
 
 
 def fit_and_score(stem: str, split: datasets.Split) -> list[str]:
@@ -48,7 +32,7 @@ def compare_on(name: str) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.ensembles", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cascade", description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=CASCADE_TABLES, default=CASCADE_TABLES)
     try:
         print(markdown_table(HEADER, [compare_on(name) for name in parser.parse_args().tables]))

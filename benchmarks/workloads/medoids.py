@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
-from . import datasets
-from .contest import Group, Trial, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
 
 MEDOIDS = Group("medoids", "K-medoids, counting the peer's matrix", "mean distance", 2)
 # The time and the loss both depend on the luck of the start.

@@ -10,8 +10,11 @@ from scipy import sparse, stats
 from scipy.spatial.distance import jensenshannon
 from sklearn.metrics import mutual_info_score
 
-from . import datasets
-from .contest import Trial, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
+
+NEIGHBOR_MI = Group("continuous-mi", "Continuous mutual information", "Sum in nats", floor=5)
+COUNTING = Group("counting", "Counting measures", "Value", floor=5)
 
 LABEL_FORMS = {
     "ints": lambda codes: codes,
@@ -144,3 +147,9 @@ def counting_rows():
         load = partial(task, partial(datasets.real_table, name))
         yield f"classif-{name}", load, SELECTORS, discrete
     yield "classif-sparse-10000x1000", partial(word_counts, 10_000, 1_000), SELECTORS, discrete
+
+
+WORKLOADS = [
+    *(Workload(NEIGHBOR_MI, *row) for row in continuous_rows()),
+    *(Workload(COUNTING, *row) for row in counting_rows()),
+]

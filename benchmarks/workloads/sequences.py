@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from .contest import OURS, Group, Trial, Unavailable, Workload, require
+from benchmarks.contest import OURS, Group, Trial, Unavailable, Workload, require
 
 SUM = "Sum of the distances"
 EDIT_MATRIX = Group("levenshtein", "Levenshtein matrix", SUM, floor=1)

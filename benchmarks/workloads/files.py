@@ -4,8 +4,9 @@ from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import datasets
-from .contest import Group, Trial, Workload, require
+from benchmarks import datasets
+from benchmarks.contest import Group, Trial, Workload, require
+
 from .trees import estimator_class, score
 
 FILES = Group("files", "A 100-tree forest to and from a file", "Held-out accuracy or R²", floor=1)
