@@ -1,10 +1,14 @@
 """The thread pool: order, errors, Ctrl-C, fork and the meaning of n_jobs."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
 import time
+import weakref
+from concurrent.futures import CancelledError
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -128,6 +132,64 @@ def test_ctrl_c_stops_every_thread(main_thread_is_idle):
 
     with pytest.raises(KeyboardInterrupt), Pool(2, 1) as pool:
         pool.map(task, range(2))
+    assert threading.active_count() == before
+
+
+def test_an_error_stops_the_pools_that_tasks_have_opened():
+    barrier = threading.Barrier(2, timeout=10)
+
+    def task(item):
+        with Pool(1, 1) as inner:
+            barrier.wait()
+            if item:
+                raise KeyError(item)
+            with pytest.raises(CancelledError):
+                wait_for_cancellation(inner)
+            stopped.append(item)
+
+    stopped = []
+    with pytest.raises(KeyError), Pool(2, 1) as pool:
+        pool.map(task, range(2))
+    assert stopped == [0]
+
+
+def test_an_error_frees_what_the_task_held_without_the_collector():
+    class Held:
+        pass
+
+    def task(_):
+        held = Held()
+        references.append(weakref.ref(held))
+        raise KeyError
+
+    references = []
+    gc.disable()
+    try:
+        with suppress(KeyError), Pool(1, 1) as pool:
+            pool.map(task, range(1))
+        assert references[0]() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("n_possible", [0, 1, 2])
+def test_work_goes_on_when_no_more_threads_can_start(monkeypatch, n_possible):
+    before, start, permits = threading.active_count(), threading.Thread.start, [1] * n_possible
+
+    def start_if_possible(thread):
+        if not permits:
+            raise RuntimeError("can't start new thread")
+        permits.pop()
+        start(thread)
+
+    def task(item):
+        time.sleep(0.001)
+        return item
+
+    monkeypatch.setattr(threading.Thread, "start", start_if_possible)
+    with Pool(7, 1) as pool:
+        for _ in range(2):
+            assert pool.map(task, range(30)) == list(range(30))
     assert threading.active_count() == before
 
 

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 from joblib import cpu_count
@@ -54,6 +55,7 @@ class Pool:
         self.n_threads = 1 if seconds < INLINE_SECONDS and n_jobs != 0 else count_threads(n_jobs)
         self._executor = ThreadPoolExecutor(self.n_threads - 1) if self.n_threads > 1 else None
         self._cancelled = False
+        self._outer: Pool | None = getattr(_running, "pool", None)
         self._crew = Crew()
         self._serving: list[Future[None]] = []
 
@@ -73,6 +75,8 @@ class Pool:
         """
         if self._cancelled:
             raise CancelledError
+        if self._outer is not None:
+            self._outer.checkpoint()
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], progress: str | None = None
@@ -103,15 +107,18 @@ class Pool:
         n_others = min(self.n_threads, len(items)) - 1
         if n_others > 0:
             self._crew.set_dismissed(True)
-        others = [self._executor.submit(work) for _ in range(n_others)] if self._executor else []
-        work()
-        for other in others:
-            if not other.cancel():
-                other.result()
-        if bar is not None:
-            bar.close()
-        if errors:
-            raise errors[0]
+        try:
+            others = self._start(work, n_others)
+            work()
+            for other in others:
+                if not other.cancel():
+                    _wait_for(other)
+            if errors:
+                raise min(errors, key=lambda error: isinstance(error, CancelledError))
+        finally:
+            errors.clear()  # Its tracebacks lead back to it, which would keep the call's arrays.
+            if bar is not None:
+                bar.close()
         return results
 
     def map_ranges(
@@ -144,12 +151,14 @@ class Pool:
         """
         n_threads = min(self.n_threads, int(seconds / RANGE_SECONDS) or 1)
         if n_threads == 1 and at_most < TASK_SECONDS:
+            self.checkpoint()
             return self._crew.run(task, 0, n_items, n_items or 1)
         n_spans = int(at_most / n_threads / TASK_SECONDS) + 1
         n_turns = int((seconds / n_spans / n_threads / RANGE_SECONDS) ** 0.4) or 1
         size = (n_items // (n_spans * n_threads * n_turns * step) + 1) * step
         total = 0
         for start, stop in blocks(n_items, size * n_threads * n_turns):
+            self.checkpoint()
             self._muster(n_threads - 1)
             total += self._crew.run(task, start, stop, size)
         return total
@@ -157,8 +166,27 @@ class Pool:
     def _muster(self, n_others: int) -> None:
         self._crew.set_dismissed(False)
         self._serving = [other for other in self._serving if not other.done()]
-        while self._executor is not None and len(self._serving) < n_others:
-            self._serving.append(self._executor.submit(self._crew.serve))
+        self._serving += self._start(self._crew.serve, n_others - len(self._serving))
+
+    def _start(self, job: Callable[[], None], n_others: int) -> list[Future[None]]:
+        """Offer ``job`` to other threads. The caller can always do it alone."""
+        if self._executor is None or n_others <= 0:
+            return []
+        try:
+            return [self._executor.submit(job) for _ in range(n_others)]
+        except RuntimeError:  # There is no room for another thread, or Python is exiting.
+            self._crew.set_dismissed(True)
+            self._executor.shutdown(cancel_futures=True)
+            self._executor = None
+            return []
+
+
+def _wait_for(job: Future[None]) -> None:
+    """Wake up now and then: on Windows, Ctrl-C does not end a wait."""
+    while not job.done():
+        with suppress(TimeoutError):
+            job.exception(TASK_SECONDS)
+    job.result()
 
 
 def checkpoint() -> None:
