@@ -1,12 +1,12 @@
 """The schema: what a model remembers about the columns it was fitted on."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from bitgrove._checks import require, require_array, require_type, require_within
+from bitgrove._lazy import cached_property
 from bitgrove._state import Record
 
 Kind = Literal["boolean", "category", "ordered", "integer", "datetime", "timedelta"]

@@ -1,11 +1,11 @@
 """What a fitted DENCLUE keeps, in order to lead new rows to its attractors."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bitgrove._checks import require, require_array, require_finite, require_indices, require_within
+from bitgrove._lazy import cached_property
 from bitgrove._state import Record
 from bitgrove._threads import Pool
 from bitgrove.cluster._attractors import MAX_BANDWIDTHS

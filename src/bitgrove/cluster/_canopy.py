@@ -1,6 +1,5 @@
 """The canopy estimator."""
 
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,6 +8,7 @@ from scipy import sparse
 from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import require, require_indices, require_starts
+from bitgrove._lazy import cached_property
 from bitgrove._threads import Pool
 from bitgrove.cluster._covering import choose_centres, estimate_tight, find_members
 from bitgrove.cluster._item_centres import ItemCentreModel, require_reachable

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,6 +12,7 @@ from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import INTEGERS, require, require_array, require_indices
 from bitgrove._input import read_table
+from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
 from bitgrove.cluster._dense_units import MAX_BINS, STRIDE, RowIndex, UnitSearch, bin_rows

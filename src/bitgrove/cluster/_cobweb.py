@@ -1,7 +1,6 @@
 """The COBWEB estimator."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -24,6 +23,7 @@ from bitgrove._input import (
 )
 from bitgrove._input.columns import LARGEST_PLAIN_INTEGER
 from bitgrove._input.rows import read_one_row
+from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks, checkpoint
 from bitgrove.cluster._cobweb_columns import (

@@ -1,7 +1,6 @@
 """STING, the statistical information grid (Wang, Yang and Muntz, 1997)."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -11,6 +10,7 @@ from sklearn.utils._param_validation import Interval, validate_params
 from bitgrove._checks import INTEGERS, require, require_array, require_indices, require_within
 from bitgrove._input import Schema, Table, make_table, read_like, read_table
 from bitgrove._input.selection import find_column
+from bitgrove._lazy import cached_property
 from bitgrove.cluster._cell_statistics import DISTRIBUTIONS, CellStatistics
 from bitgrove.cluster._grid import Cells, Lattice
 from bitgrove.cluster._grid_model import (

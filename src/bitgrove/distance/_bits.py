@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from bitgrove._checks import require, require_array, require_within
 from bitgrove._core.mixed import FORMULAS
 from bitgrove._core.mixed import codes as kernel
 from bitgrove._core.mixed.panels import to_panels
+from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
 from bitgrove._threads import blocks
 from bitgrove.distance._metric import Items

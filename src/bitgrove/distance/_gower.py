@@ -1,7 +1,6 @@
 """Gower's distance between the rows of mixed tables."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from bitgrove._checks import require, require_array, require_type
 from bitgrove._core.mixed import gower as kernel
 from bitgrove._core.mixed.panels import to_panels
 from bitgrove._input import TableEstimator, read_like
+from bitgrove._lazy import cached_property
 from bitgrove.distance._blocks import full_matrix
 from bitgrove.distance._gower_scales import OWNER, GowerScales, learn_scales, require_dense
 from bitgrove.distance._metric import Items, Metric, Resolved, Targets, check_parameters

@@ -1,13 +1,13 @@
 """What strings and series share: items of unequal lengths, and blocks of distances between them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from bitgrove._checks import require
 from bitgrove._core.sequence import grid
+from bitgrove._lazy import cached_property
 from bitgrove.distance._metric import Items, Metric
 
 # No sequence is as long as this window.

@@ -2,7 +2,6 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -16,6 +15,7 @@ from bitgrove._core.mixed import codes as kernel
 from bitgrove._input import Schema, Table, read_like, read_table
 from bitgrove._input.objects import is_missing
 from bitgrove._input.schema import object_array
+from bitgrove._lazy import cached_property
 from bitgrove.distance._bits import (
     MAX_PLACES,
     BitRows,

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from bitgrove._checks import require_array, require_type
 from bitgrove._core.sequence import edits, grid
+from bitgrove._lazy import cached_property
 from bitgrove._threads import checkpoint
 from bitgrove.distance._metric import Resolved, check_parameters
 from bitgrove.distance._sequences import NO_WINDOW, SequenceMetric, Sequences, as_list, describe

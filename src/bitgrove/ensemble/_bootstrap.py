@@ -2,13 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 
 import numpy as np
 
 from bitgrove._checks import require, require_array, require_indices, require_within
 from bitgrove._core.tree import sampling
+from bitgrove._lazy import cached_property
 from bitgrove._state import Record
 
 MOST_DRAWS = 2**31

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -15,6 +14,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt
 
 from bitgrove._checks import require, require_type
 from bitgrove._input import Table, read_further, read_table, read_weights
+from bitgrove._lazy import cached_property
 from bitgrove._threads import Pool
 from bitgrove.ensemble._bootstrap import Bootstrap, plan_bootstrap
 from bitgrove.ensemble._out_of_bag import OutOfBag

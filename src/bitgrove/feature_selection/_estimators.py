@@ -1,13 +1,13 @@
 """Nearest-neighbour estimates of mutual information, in nats."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import digamma
 
 from bitgrove._core.info import neighbors
+from bitgrove._lazy import cached_property
 from bitgrove._threads import Pool, blocks
 from bitgrove.info._cells import cross_tabulate
 from bitgrove.info._labels import Labels

@@ -1,12 +1,13 @@
 """Expectation and maximisation (Dempster, Laird and Rubin, 1977) on one set of weighted rows."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from bitgrove._core.distance.points import Points
 from bitgrove._core.models import covariances as kernel
 from bitgrove._input import Schema
+from bitgrove._lazy import cached_property
 from bitgrove._threads import Pool, checkpoint
 from bitgrove.cluster._nearest import weighted_sum
 from bitgrove.mixture._components import MATRIX_FORMS, Components

@@ -3,7 +3,6 @@
 import math
 import warnings
 from contextlib import nullcontext
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,6 +17,7 @@ from tqdm import tqdm
 from bitgrove._checks import FLOATS, require_array, require_indices
 from bitgrove._core.distance.points import MAX_TARGETS, Points
 from bitgrove._input import Schema, Table, TableEstimator, read_like, read_table, read_weights
+from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
 from bitgrove.cluster._kmeans import KMeans

@@ -1,10 +1,9 @@
 """``tree_``: a fitted tree under the array names of scikit-learn."""
 
-from functools import cached_property
-
 import numpy as np
 
 from bitgrove._input import Schema
+from bitgrove._lazy import cached_property
 from bitgrove.tree._nodes import Kind, Nodes
 
 _NO_CHILD = -1

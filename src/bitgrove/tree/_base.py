@@ -1,6 +1,5 @@
 """What every single tree offers once it is fitted, however it was grown."""
 
-from functools import cached_property
 from html import escape
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ from sklearn.base import clone
 
 from bitgrove._checks import require
 from bitgrove._input import Table, read_weights
+from bitgrove._lazy import cached_property
 from bitgrove.tree._arrays import TreeArrays
 from bitgrove.tree._attribution import Attributing
 from bitgrove.tree._drawing.exports import export_svg

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bitgrove._core.tree import predictor
 from bitgrove._input import Schema
+from bitgrove._lazy import cached_property
 from bitgrove._state import Record
 from bitgrove.tree._nodes import Nodes
 from bitgrove.tree._packed import Packed, pack

@@ -4,13 +4,13 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bitgrove._core.graph.edit_distance import Search
+from bitgrove._lazy import cached_property
 from bitgrove.distance.graph._graphs import Graphs, read_small_pair
 from bitgrove.distance.graph._time_limit import DEFAULT_SECONDS, SearchTimeout, start_clock
 

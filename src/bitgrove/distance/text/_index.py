@@ -1,7 +1,6 @@
 """The base of the estimators that index documents. They differ in how they weigh terms."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
@@ -10,6 +9,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from bitgrove._checks import require, require_array, require_within
+from bitgrove._lazy import cached_property
 from bitgrove._state import Stateful
 from bitgrove.distance.text._postings import Postings
 from bitgrove.distance.text._tokens import Compressed, Tokenizer, count_terms, read_texts, tokenize

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from bitgrove._core.text import retrieval
+from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
 from bitgrove._state import Record
 from bitgrove._threads import Pool

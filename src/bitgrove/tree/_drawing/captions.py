@@ -1,12 +1,13 @@
 """Captions: the lines of text and the colours of each node's box and of the branch to it."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from bitgrove._colours import MUTED, PAPER, RULE, colour_of, tint
+from bitgrove._lazy import cached_property
 from bitgrove._lettering import ELLIPSIS, printable, wrap
 from bitgrove.tree._drawing.phrases import BranchWording
 from bitgrove.tree._drawing.sketch import Node, Sketch
