@@ -37,6 +37,15 @@ def read_targets(y: Any, n_rows: int) -> np.ndarray:
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     """One float64 weight per row, in an array of its own. A single number stands for all rows."""
+    weights = read_some_weights(sample_weight, n_rows)
+    if weights is not None:
+        with np.errstate(over="ignore"):
+            check_total_weight(weights.sum())
+    return weights
+
+
+def read_some_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """As `read_weights`, for a part of the rows, which may all weigh nothing."""
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -52,13 +61,14 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
             f"Negative values in sample_weight are not allowed, but row {lowest} has "
             f"{weights[lowest]}. Give a row the weight 0 to leave it out."
         )
-    with np.errstate(over="ignore"):
-        total = weights.sum()
+    return weights
+
+
+def check_total_weight(total: float) -> None:
     if total == 0:
         raise ValueError("Every sample_weight is zero. At least one weight must be non-zero.")
     if total == np.inf:
         raise ValueError("The sum of sample_weight is too large for float64. Scale the weights.")
-    return weights
 
 
 def _open_outputs(y: Any, n_rows: int) -> Source:

@@ -46,16 +46,23 @@ _NUMBERS = ("integer", "formatted", "date")
 _OR_LIST_IT = "If its values are categories, list it in categorical_features."
 
 
-def check_text(levels: list[Any], codes: np.ndarray | None = None) -> None:
+def check_text(
+    levels: list[Any], codes: np.ndarray | None = None, n_rows: np.ndarray | None = None
+) -> None:
     """Refuse a text column, given its levels and codes, if it is not meant as categories.
 
-    Without codes, every level counts as one row.
+    Without codes, every level counts as one row, or as many as ``n_rows`` says.
     """
     if any(not isinstance(level, str) or _DIGIT.search(level) for level in levels):
-        rows = np.arange(len(levels)) if codes is None else codes[codes == codes].astype(np.intp)
-        n_rows = np.bincount(rows, minlength=len(levels))
+        if n_rows is None:
+            n_rows = count_codes(np.arange(len(levels)) if codes is None else codes, len(levels))
         _check_forms(levels, n_rows.tolist())
     _check_padding(levels)
+
+
+def count_codes(codes: np.ndarray, n_levels: int) -> np.ndarray:
+    """The number of rows that hold each level."""
+    return np.bincount(codes[codes == codes].astype(np.intp), minlength=n_levels)
 
 
 def check_separator(name: str, levels: list[Any]) -> None:
