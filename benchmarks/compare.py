@@ -9,8 +9,9 @@ from joblib import cpu_count
 
 from .contest import OURS
 from .measure import CAN_MEASURE_MEMORY, measure
+from .record import RECORD, figures, update
 from .report import describe_machine, format_time, group_report, summary_table
-from .workloads import WORKLOADS
+from .workloads import GROUPS, WORKLOADS
 
 PEERS = sorted({name for w in WORKLOADS for name in w.contestants if not name.startswith(OURS)})
 
@@ -34,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
     add("--repeats", type=positive_integer, help="turns each; default: 1 to 4, by the run time")
     add("--no-memory", action="store_true", help="skip peak memory, and run in one process")
+    add("--record", action="store_true", help="put the figures in docs/performance.csv")
     arguments = parser.parse_args()
     for pattern in arguments.patterns:
         if not any(matches(workload, pattern) for workload in WORKLOADS):
@@ -45,8 +47,11 @@ def run(workload, arguments):
     names = [n for n in workload.contestants if n.startswith(OURS) or n in arguments.peers]
     memory = CAN_MEASURE_MEMORY and not arguments.no_memory
     outcome = measure(workload, names, arguments.threads, arguments.repeats, memory)
-    times = "; ".join(f"{name} {format_time(result)}" for name, result in outcome.results.items())
+    best = {name: format_time(1e3 * min(each.times)) for name, each in outcome.results.items()}
+    times = "; ".join(map(" ".join, best.items()))
     print(f"{workload.name}: {times or 'skipped'}", file=sys.stderr)
+    if arguments.record:
+        update(RECORD, figures([outcome]), [each.name for each in WORKLOADS])
     return outcome
 
 
@@ -65,8 +70,8 @@ def main() -> None:
         outcomes[workload.group].append(run(workload, arguments))
         if workload is last[workload.group]:
             print("\n" + group_report(outcomes[workload.group]), flush=True)
-    if len(outcomes) > 1:
-        print("\n### Summary\n\n" + summary_table(list(outcomes.values())))
+    record = figures([outcome for group in outcomes.values() for outcome in group])
+    print("\n### Summary\n\n" + summary_table(record, GROUPS))
 
 
 if __name__ == "__main__":

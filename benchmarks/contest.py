@@ -6,7 +6,7 @@ Contestants whose names begin with "bitgrove" are ours, and the others are peers
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
@@ -61,10 +61,17 @@ class Workload:
     load: Callable[[], Any]
     contestants: dict[str, Callable[..., Trial]]
     options: dict[str, Any] = field(default_factory=dict)
+    threads: int | None = None
 
     @property
     def name(self) -> str:
         return f"{self.group.key}/{self.label}"
+
+    def count_threads(self, offered: int) -> int:
+        return self.threads or self.group.threads or offered
+
+    def on_one_thread(self) -> "Workload":
+        return replace(self, label=f"{self.label}-1thread", threads=1)
 
 
 def refuse_fallback(model) -> None:

@@ -45,6 +45,7 @@ class Outcome:
     """The results on one workload, and why any are missing."""
 
     workload: Workload
+    threads: int
     results: dict[str, Result] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     memory_limit: int | None = None
@@ -111,13 +112,13 @@ def fresh_process(stack: ExitStack):
 
 def measure(workload, names, threads, repeats=None, memory=True) -> Outcome:
     """Run the named contestants. With ``repeats=None``, slow ones get fewer turns."""
-    outcome = Outcome(workload)
+    threads = workload.count_threads(threads)
+    outcome = Outcome(workload, threads)
     try:
         data = workload.load()
     except Unavailable as reason:
         outcome.skipped["data"] = str(reason)
         return outcome
-    threads = workload.group.threads or threads
     with ExitStack() as stack:
         stack.callback(_trials.clear)
         call = {name: fresh_process(stack) if memory else call_here for name in names}

@@ -5,7 +5,7 @@ import pickle
 import tracemalloc
 
 from .contest import Unavailable
-from .report import format_memory, format_ratio, markdown_table
+from .report import format_ratio, markdown_table
 from .workloads.trees import TABLES, TABLES_WITH_STRINGS, estimator_class
 
 N_TREES = 10
@@ -49,9 +49,14 @@ def main() -> None:
         raw = {f"{name}, raw frame": table.raw} if name in TABLES_WITH_STRINGS else {}
         for label, split in ({name: table.codes} | raw).items():
             ours = our_sizes(table, split)
-            ratios = [format_ratio(a / b, floor) for a, b in zip(theirs, ours, strict=True)]
+            ratios = [format_ratio(a / b, a / b < floor) for a, b in zip(theirs, ours, strict=True)]
             rows.append(
-                [label, format_memory(ours[1]), format_memory(theirs[1]), *ratios, f"{floor}×"]
+                [
+                    label,
+                    *(f"{each[1] / 2**20:.1f}" for each in (ours, theirs)),
+                    *ratios,
+                    f"{floor}×",
+                ]
             )
     header = [
         f"{N_TREES} trees",

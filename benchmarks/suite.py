@@ -23,7 +23,7 @@ class Workloads:
 
     def setup(self, name):
         workload, contestant = ENTRIES[name]
-        threads = workload.group.threads or cpu_count()
+        threads = workload.count_threads(cpu_count())
         try:
             self.trial = contestant(workload.load(), threads, **workload.options)
         except Unavailable as reason:

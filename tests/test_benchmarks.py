@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from unittest import mock
 
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -33,18 +34,50 @@ def test_workloads_have_distinct_names(harness):
 
 def test_ratio_is_to_the_fastest_peer_and_shortfalls_stand_out(harness):
     Result, Outcome = harness.measure.Result, harness.measure.Outcome
-    workload = harness.workloads.WORKLOADS[0]
+    first, second = harness.workloads.WORKLOADS[:2]
     ahead = {"bitgrove": Result([9, 1]), "slow": Result([20]), "fast": Result([4])}
     behind = {
         "bitgrove": Result([1], steps=3),
         "bitgrove, raw frame": Result([2]),
         "fast": Result([2], steps=4),
     }
-    report = harness.report.group_report([Outcome(workload, ahead), Outcome(workload, behind)])
-    assert "| 4.00× |" in report
-    assert "| 2.00× / **1.00×** |" in report
-    assert "| Geometric mean |  |  |  |  | **2.00×** |" in report
+    outcomes = [Outcome(first, 2, ahead), Outcome(second, 2, behind)]
+    report = harness.report.group_report(outcomes)
+    assert "| 1 s | fast 4 s | 4× |" in report
+    assert ", raw frame | 2 s | fast 2 s | **1×** |" in report
+    summary = harness.report.summary_table(harness.record.figures(outcomes), [first.group])
+    assert "| **1 of 2** | 1× | **2×** | 4× |" in summary
     assert "Unequal step counts (bitgrove 3, fast 4)" in report
+
+
+def figures_of(harness, place, times):
+    results = {name: harness.measure.Result([seconds]) for name, seconds in times.items()}
+    outcome = harness.measure.Outcome(harness.workloads.WORKLOADS[place], 2, results)
+    return harness.record.figures([outcome])
+
+
+@pytest.mark.parametrize(
+    ("times", "ratio", "reached"),
+    [
+        ({"bitgrove": 1, "intelex": 2, "scikit-learn": 9}, 2, True),
+        ({"bitgrove": 1, "intelex": 1.9, "scikit-learn": 9}, 1.9, False),
+        ({"bitgrove": 2e-4, "intelex": 1e-4, "scikit-learn": 3e-4}, 0.5, True),
+        ({"bitgrove": 4e-4, "intelex": 1e-4, "scikit-learn": 3e-4}, 0.25, False),
+    ],
+)
+def test_only_short_calls_are_held_to_scikit_learn(harness, times, ratio, reached):
+    row = figures_of(harness, 0, times).iloc[0]
+    assert (row.peer, row.ratio, row.reaches_floor) == ("intelex", ratio, reached)
+
+
+def test_record_replaces_what_was_measured_again_and_drops_what_is_gone(harness, tmp_path):
+    path, names = tmp_path / "record.csv", [each.name for each in harness.workloads.WORKLOADS]
+    for place, seconds in [(2, 1), (1, 1), (0, 1)]:
+        times = {"bitgrove": seconds, "intelex": 8}
+        harness.record.update(path, figures_of(harness, place, times), names)
+    harness.record.update(path, figures_of(harness, 0, {"bitgrove": 2, "intelex": 8}), names[:2])
+    record = pd.read_csv(path)
+    assert (list(record.workload), list(record.ratio)) == (names[:2], [4, 8])
 
 
 def test_peak_memory_counts_what_was_freed_and_not_what_came_before(harness):

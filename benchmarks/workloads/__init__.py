@@ -55,3 +55,4 @@ WORKLOADS = [
     *text.WORKLOADS,
     *information.WORKLOADS,
 ]
+GROUPS = list(dict.fromkeys(workload.group for workload in WORKLOADS))

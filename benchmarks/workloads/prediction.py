@@ -8,11 +8,11 @@ import pandas as pd
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, refuse_fallback, require
+from benchmarks.interfaces import by_name
 
 from .trees import (
     HELD_OUT,
     TABLES,
-    by_name,
     entrants,
     estimator_class,
     score,

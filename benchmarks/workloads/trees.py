@@ -9,6 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, refuse_fallback, require
 from benchmarks.datasets import Table
+from benchmarks.interfaces import by_name
 
 HELD_OUT = "Held-out accuracy or R²"
 
@@ -45,10 +46,6 @@ def tree(library, table, threads, **options) -> Trial:
 
 def ensemble(library, stem, table, threads, **options) -> Trial:
     return fit_estimator(f"{library}.ensemble", stem, table, n_jobs=threads, **options)
-
-
-def by_name(X):
-    return {f"x{index}": np.ascontiguousarray(column) for index, column in enumerate(X.T)}
 
 
 def ydf_learner(table, threads, n_estimators):
