@@ -1,0 +1,80 @@
+"""Prediction by partition: a graph that holds the model once, and computes nothing yet."""
+
+import pickle
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+from dask import delayed
+from dask.delayed import Delayed
+
+from bitgrove.dask._partitions import count_task_threads, locating, require_table
+
+
+def share(model: Any) -> Delayed:
+    """An ordinary model as one task, whose result each worker fetches once.
+
+    The scheduler sees only bytes, and later changes to the model do not reach the graph.
+    """
+    model = copy(model).set_params(n_jobs=count_task_threads(model.n_jobs))
+    return delayed(pickle.loads, pure=True)(pickle.dumps(model, pickle.HIGHEST_PROTOCOL))
+
+
+def predict_lazily(
+    model: Any,
+    method: str | Callable[[Any, Any], np.ndarray],
+    X: Any,
+    dtype: Any,
+    columns: Sequence[Any] | None = None,
+) -> Any:
+    """Apply an ordinary fitted model's method, or ``method(model, rows)``, to each partition.
+
+    The result has one value of ``dtype`` a row, or else one for each of ``columns``. An array gives
+    an array with the same chunks of rows; a frame gives a series or a frame with the same index.
+    """
+    X = require_table(X)
+    empty = np.empty((0,) if columns is None else (0, len(columns)), dtype)
+    if isinstance(X, da.Array):
+        return X.map_blocks(
+            _predict_block,
+            *(share(model), method, empty),
+            chunks=(X.chunks[0], *empty.shape[1:]),
+            drop_axis=1 if columns is None else None,
+            meta=empty,
+        )
+    meta = _label(empty, X._meta.index, columns)
+    return X.map_partitions(
+        _predict_frame, share(model), method, empty, columns, meta=meta, enforce_metadata=False
+    )
+
+
+def _predict(rows: Any, model: Any, method: Any, empty: np.ndarray, number: int) -> np.ndarray:
+    if not rows.shape[0]:
+        return empty
+    with locating(number):
+        found = getattr(model, method)(rows) if isinstance(method, str) else method(model, rows)
+    return np.asarray(found, empty.dtype)
+
+
+def _predict_block(
+    rows: Any, model: Any, method: Any, empty: np.ndarray, block_id: Any = None
+) -> np.ndarray:
+    return _predict(rows, model, method, empty, block_id[0])
+
+
+def _predict_frame(
+    rows: Any, model: Any, method: Any, empty: np.ndarray, columns: Any, partition_info: Any = None
+) -> Any:
+    found = _predict(rows, model, method, empty, partition_info["number"])
+    return _label(found, rows.index, columns)
+
+
+def _label(values: np.ndarray, index: Any, columns: Sequence[Any] | None) -> Any:
+    # pandas would infer a type for objects, and another where there are none.
+    dtype = object if values.dtype.kind in "OUS" else None
+    if columns is None:
+        return pd.Series(values, index, dtype, copy=False)
+    return pd.DataFrame(values, index, list(columns), dtype, copy=False)

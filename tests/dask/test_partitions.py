@@ -1,0 +1,90 @@
+import subprocess
+import sys
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+
+from bitgrove.cluster import KMeans
+from bitgrove.dask._lazy import predict_lazily
+from bitgrove.dask._partitions import read_partitions
+
+ROWS = np.random.default_rng(0).normal(size=(60, 4))
+FRAME = pd.DataFrame(ROWS, columns=list("abcd"), index=np.arange(60) * 3)
+Y = np.arange(60)
+
+
+def unknown_chunks(values, chunks):
+    array = da.from_array(values, chunks)
+    return array[da.ones(len(values), dtype=bool, chunks=array.chunks[:1])]
+
+
+TABLES = {
+    "column chunks": lambda: da.from_array(ROWS, (25, 3)),
+    "empty chunks": lambda: da.from_array(ROWS, ((0, 10, 0, 50, 0), 4)),
+    "unknown chunks": lambda: unknown_chunks(ROWS, (17, 2)),
+    "frame": lambda: dd.from_pandas(FRAME, 4),
+    "frame with a gap": lambda: dd.from_pandas(FRAME, 1).repartition(divisions=[0, 31, 32, 177]),
+}
+VECTORS = {
+    "array": lambda: da.from_array(Y, ((7, 0, 3, 50),)),
+    "unknown chunks": lambda: unknown_chunks(Y, 13),
+    "series": lambda: dd.from_pandas(pd.Series(Y), 7),
+    "in memory": lambda: Y.tolist(),
+}
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_targets_follow_the_rows_however_they_are_cut(client, table):
+    for vector in VECTORS.values():
+        partitions = read_partitions(client, TABLES[table](), vector(), 2.0)
+        assert sum(partition.place.n_rows for partition in partitions) == 60
+        for (_, start, stop), *futures in partitions:
+            X, y, weights = client.gather(futures)
+            assert start < stop
+            np.testing.assert_array_equal(X, ROWS[start:stop])
+            np.testing.assert_array_equal(y, Y[start:stop])
+            np.testing.assert_array_equal(weights, np.full(stop - start, 2.0))
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        (ROWS, None, "must be a Dask array or data frame of rows, but it is a ndarray"),
+        (da.ones((2, 2, 2)), None, "has 3 dimensions"),
+        (da.ones(5), None, "must be 2-D"),
+        (da.ones((0, 3)), None, "0 rows"),
+        (da.ones((5, 3)), da.ones(6), "X and y have inconsistent numbers of samples: 5 and 6"),
+        (da.ones((5, 3)), [1, 2], "X and y have inconsistent numbers of samples: 5 and 2"),
+    ],
+)
+def test_unfit_collections_are_refused(client, X, y, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        read_partitions(client, X, y)
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_lazy_results_are_as_their_metadata_says(client, table):
+    X = TABLES[table]()
+    is_frame = isinstance(X, dd.DataFrame)
+    model = KMeans(3, random_state=0).fit(FRAME if is_frame else ROWS)
+    for method, dtype, columns in [("predict", np.int32, None), ("transform", float, list("xyz"))]:
+        lazy = predict_lazily(model, method, X, dtype, columns)
+        found, expected = lazy.compute(), getattr(model, method)(FRAME if is_frame else ROWS)
+        np.testing.assert_array_equal(np.asarray(found), expected, strict=True)
+        if is_frame:
+            assert lazy.divisions == X.divisions
+            assert found.index.equals(FRAME.index)
+            assert lazy._meta.equals(found.iloc[:0])
+        else:
+            np.testing.assert_array_equal(lazy.chunks[0], X.chunks[0])
+            assert (lazy.dtype, lazy.shape[1:]) == (expected.dtype, expected.shape[1:])
+        assert sum("loads-" in str(key) for key in lazy.__dask_graph__()) == 1
+
+
+def test_a_missing_extra_is_named():
+    code = "import sys; sys.modules['distributed'] = None; import bitgrove.dask"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "needs distributed, which comes with bitgrove's 'dask' extra" in result.stderr
