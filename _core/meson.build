@@ -16,7 +16,25 @@ if host_machine.cpu_family() == 'x86_64'
     'avx2': ['-march=x86-64-v3'],
     'avx512': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
   }
+else
+  # x86-64's baseline cannot fuse multiply-adds, and kernels that are built only once rely on that.
+  # A kernel's own flags come later, and win.
+  level_flags = {'baseline': ['-ffp-contract=off']}
 endif
+
+levels = []
+foreach level : get_option('simd_levels')
+  levels += level in level_flags ? level : []
+endforeach
+assert(levels.length() > 0, 'Only x86-64 has levels above baseline. Add baseline to simd_levels.')
+
+# clang-cl ignores a flag in GCC's spelling unless it comes with this prefix.
+compiler = meson.get_compiler('c')
+flag_prefix = compiler.get_id() == 'clang-cl' ? '/clang:' : ''
+assert(
+  compiler.get_id() != 'msvc',
+  'MSVC has no vector types. Install Visual Studio\'s Clang tools, and set CC=clang-cl.',
+)
 
 # Cython's memoryview support, compiled once instead of into every kernel.
 py.extension_module(
@@ -38,7 +56,7 @@ real_flags = {
 # Each folder lists its kernels: a name, whether it is hot, whether it is written on `real`, and any
 # compiler flags of its own.
 kernels = [
-  {'folder': '.', 'name': 'cpu', 'hot': false},
+  {'folder': '.', 'name': 'cpu', 'hot': false, 'c_args': ['-DLEVELS="' + ' '.join(levels) + '"']},
   {'folder': '.', 'name': 'crew', 'hot': false},
 ]
 subdir('cluster')
@@ -64,19 +82,21 @@ subdir('tree')
 foreach kernel : kernels
   package = kernel['folder'] == '.' ? 'bitgrove/_core' : 'bitgrove/_core' / kernel['folder']
   foreach suffix, type_flags : kernel.get('real', false) ? real_flags : {'': []}
-    foreach level : kernel['hot'] ? get_option('simd_levels') : ['baseline']
-      if level in level_flags
-        name = kernel['name'] + suffix + (kernel['hot'] ? '_' + level : '')
-        py.extension_module(
-          name,
-          kernel['folder'] / kernel['name'] + '.pyx',
-          cython_args: cython_args + ['--module-name', package.replace('/', '.') + '.' + name],
-          c_args: c_args + level_flags[level] + type_flags + kernel.get('c_args', []),
-          include_directories: headers,
-          subdir: package,
-          install: true,
-        )
-      endif
+    foreach level : kernel['hot'] ? levels : ['baseline']
+      name = kernel['name'] + suffix + (kernel['hot'] ? '_' + level : '')
+      flags = []
+      foreach flag : c_args + level_flags[level] + type_flags + kernel.get('c_args', [])
+        flags += flag.startswith('-D') ? flag : flag_prefix + flag
+      endforeach
+      py.extension_module(
+        name,
+        kernel['folder'] / kernel['name'] + '.pyx',
+        cython_args: cython_args + ['--module-name', package.replace('/', '.') + '.' + name],
+        c_args: flags,
+        include_directories: headers,
+        subdir: package,
+        install: true,
+      )
     endforeach
   endforeach
 endforeach

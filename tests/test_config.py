@@ -2,6 +2,7 @@
 
 import os
 import platform
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -50,11 +51,35 @@ def test_unknown_level_is_refused_with_the_choices():
     assert ", ".join(_core.SUPPORTED_LEVELS) in process.stderr
 
 
+def choose_level(monkeypatch, built, highest):
+    monkeypatch.delenv("BITGROVE_SIMD", raising=False)
+    monkeypatch.setattr(_core.cpu, "BUILT_LEVELS", built)
+    monkeypatch.setattr(_core.cpu, "HIGHEST_LEVEL", highest)
+    return runpy.run_path(_core.__file__)["LEVEL"]
+
+
+@pytest.mark.parametrize(
+    ("built", "highest", "expected"),
+    [
+        (("baseline",), 2, "baseline"),
+        (("avx2", "baseline"), 2, "avx2"),
+        (("baseline", "avx512"), 1, "baseline"),
+    ],
+)
+def test_partial_build_uses_its_best_level(monkeypatch, built, highest, expected):
+    assert choose_level(monkeypatch, built, highest) == expected
+
+
+def test_build_that_this_cpu_cannot_run_is_refused(monkeypatch):
+    with pytest.raises(ImportError, match="only for avx2, but this CPU runs only baseline"):
+        choose_level(monkeypatch, ("avx2",), 0)
+
+
 @pytest.mark.skipif(
     (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="reads Linux's x86 flags"
 )
 def test_supported_levels_agree_with_the_operating_system():
     flags = set(Path("/proc/cpuinfo").read_text().split())
     avx512 = {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
-    assert ("avx2" in _core.SUPPORTED_LEVELS) == ({"avx2", "fma", "bmi2"} <= flags)
-    assert ("avx512" in _core.SUPPORTED_LEVELS) == (avx512 <= flags)
+    assert ("avx2" in _core.CPU_LEVELS) == ({"avx2", "fma", "bmi2"} <= flags)
+    assert ("avx512" in _core.CPU_LEVELS) == (avx512 <= flags)

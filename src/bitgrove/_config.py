@@ -12,7 +12,8 @@ def show_config() -> None:
     facts = {
         "bitgrove": version("bitgrove"),
         "SIMD level": _core.LEVEL,
-        "SIMD levels of this CPU": ", ".join(_core.SUPPORTED_LEVELS),
+        "SIMD levels of this CPU": ", ".join(_core.CPU_LEVELS),
+        "SIMD levels of this build": ", ".join(_core.cpu.BUILT_LEVELS),
         "default threads": count_threads(None),
         "compiler": _core.cpu.COMPILER,
         "platform": platform.platform(),

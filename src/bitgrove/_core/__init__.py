@@ -7,13 +7,21 @@ from types import ModuleType
 
 from bitgrove._core import cpu
 
-SUPPORTED_LEVELS = ("baseline", "avx2", "avx512")[: cpu.HIGHEST_LEVEL + 1]
+CPU_LEVELS = ("baseline", "avx2", "avx512")[: cpu.HIGHEST_LEVEL + 1]
+SUPPORTED_LEVELS = tuple(level for level in CPU_LEVELS if level in cpu.BUILT_LEVELS)
+
+if not SUPPORTED_LEVELS:
+    raise ImportError(
+        f"This bitgrove was built only for {', '.join(cpu.BUILT_LEVELS)}, but this CPU runs only "
+        f"{', '.join(CPU_LEVELS)}. Build it again without the option simd_levels."
+    )
+
 LEVEL = os.environ.get("BITGROVE_SIMD") or SUPPORTED_LEVELS[-1]
 
 if LEVEL not in SUPPORTED_LEVELS:
     raise ImportError(
-        f"BITGROVE_SIMD is {LEVEL!r}, but this CPU runs only {', '.join(SUPPORTED_LEVELS)}. "
-        "Name one of those, or unset the variable."
+        f"BITGROVE_SIMD is {LEVEL!r}, but this build runs only {', '.join(SUPPORTED_LEVELS)} on "
+        "this CPU. Name one of those, or unset the variable."
     )
 
 

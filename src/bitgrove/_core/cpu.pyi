@@ -1,2 +1,3 @@
 HIGHEST_LEVEL: int
+BUILT_LEVELS: tuple[str, ...]
 COMPILER: str
