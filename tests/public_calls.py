@@ -88,7 +88,7 @@ class Call:
         sources = [source for source in self.inputs.values() if isinstance(source, Call)]
         return "n_jobs" in self.parameters or any(source.takes_n_jobs for source in sources)
 
-    def arguments(self, data, n_jobs=None, optional=False, **given):
+    def arguments(self, /, data, n_jobs=None, optional=False, **given):
         """The inputs' values, but for those that are given. This fits any model among them."""
         inputs = self.inputs | self.optional if optional else self.inputs
         return given | {
@@ -97,7 +97,7 @@ class Call:
             if name not in given
         }
 
-    def prepare(self, data, n_jobs=None, optional=False, **given):
+    def prepare(self, /, data, n_jobs=None, optional=False, **given):
         """The call as a function of nothing. ``given`` replaces inputs and parameters.
 
         That of a fit or a method is a `partial`, whose ``func.__self__`` is the model.
@@ -390,6 +390,8 @@ def _parts(result):
         return result
     if isinstance(result, list | tuple):
         return dict(enumerate(result))
+    if isinstance(result, set | frozenset):
+        return dict(enumerate(sorted(map(repr, result))))
     if isinstance(result, pd.DataFrame):
         return {name: result[name].to_numpy() for name in result}
     if sparse.issparse(result):
