@@ -27,7 +27,7 @@ def to_coded(column: Column) -> Coded:
             return Coded(codes, list(ColumnType(column.kind, unit=column.unit).to_values(levels)))
     else:
         levels, codes = unique(column)
-    _check_count(len(levels))
+    check_count(len(levels))
     return Coded(codes, levels.tolist())
 
 
@@ -58,7 +58,7 @@ def learn_categories(column: Coded) -> tuple[ColumnType, np.ndarray]:
     """The type of a column in fit, and its codes."""
     # An ordered level has its place among the others even if no row holds it.
     used = [True] * len(column.levels) if column.ordered else used_levels(column)
-    _check_count(sum(used))
+    check_count(sum(used))
     levels = plain_levels(column.levels)
     seen = _distinct(compress(levels, used))
     column_type = ColumnType(
@@ -90,7 +90,7 @@ def match_categories(
                 f"holds {unseen[0]!r:.80}, which has no place in the order declared in the first "
                 "fit. Declare every level, and fit again from the start."
             )
-        _check_count(len(column_type.categories) + len(unseen))
+        check_count(len(column_type.categories) + len(unseen))
         categories = object_array([*column_type.categories, *unseen])
         declared = column_type.declared
         if declared is not None:
@@ -111,7 +111,7 @@ def _distinct(levels: Any) -> list[Any]:
     return list(distinct)
 
 
-def _check_count(n_levels: int) -> None:
+def check_count(n_levels: int) -> None:
     if n_levels > MAX_LEVELS:
         raise ColumnError(
             f"has {n_levels:,} categories, and the limit is {MAX_LEVELS:,}. Drop it, or merge its "

@@ -60,6 +60,17 @@ class Table:
             self._columns = list(self.matrix.T)
         return self._columns
 
+    def take(self, rows: slice | np.ndarray) -> "Table":
+        """Some of the rows: a run of them, or those with the given numbers."""
+        n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+        if isinstance(rows, slice) and n_rows == self.n_rows:
+            return self
+        ticks = {j: Ticks(t.values[rows], t.missing[rows]) for j, t in self.ticks.items()}
+        if self.matrix is not None:
+            return Table(self.schema, n_rows, self.matrix[rows], None, ticks, self.library)
+        columns = [column[rows] for column in self.columns]
+        return Table(self.schema, n_rows, None, columns, ticks, self.library)
+
     def to_numeric(self, owner: str, finite: bool = True) -> Any:
         """Numbers, as a C-contiguous array or CSR: float32 if they were, else float64."""
         self._require_numbers(owner)

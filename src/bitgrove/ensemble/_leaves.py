@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import issparse
 
-from bitgrove._input import Table, Ticks
+from bitgrove._input import Table
 from bitgrove._threads import blocks
 from bitgrove.tree._model import TreeModel
 
@@ -26,7 +26,7 @@ def leaf_blocks(
     for start, stop in blocks(table.n_rows, 8 * (_LEAVES_PER_BLOCK // (8 * n_trees) + 1)):
         leaves = np.empty((stop - start, n_trees), np.int64)
         bits = None if wanted is None else wanted[:, start // 8 : -(-stop // 8)].copy()
-        model._walk(_some_rows(table, start, stop), leaves=leaves, wanted=bits)
+        model._walk(table.take(slice(start, stop)), leaves=leaves, wanted=bits)
         yield start, leaves
 
 
@@ -50,13 +50,3 @@ def pack_rows(chosen: np.ndarray) -> np.ndarray:
 
 def unpack_rows(bits: np.ndarray, n_rows: int) -> np.ndarray:
     return np.unpackbits(bits, count=n_rows, bitorder="little").view(bool)
-
-
-def _some_rows(table: Table, start: int, stop: int) -> Table:
-    if stop - start == table.n_rows:
-        return table
-    rows = slice(start, stop)
-    ticks = {j: Ticks(t.values[rows], t.missing[rows]) for j, t in table.ticks.items()}
-    if table.matrix is not None:
-        return Table(table.schema, stop - start, table.matrix[rows], ticks=ticks)
-    return Table(table.schema, stop - start, None, [c[rows] for c in table.columns], ticks)
