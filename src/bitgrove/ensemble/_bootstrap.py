@@ -57,6 +57,24 @@ class Bootstrap(Record):
             require(ascends and sums[-1] == self.n_rows, "the rows' chances do not add up")
 
 
+@dataclass(frozen=True, eq=False)
+class BootstrapOfShares(Bootstrap):
+    """Trees grown on a cluster, each on a share of the rows. Only their seeds are known."""
+
+    def check(self) -> None:
+        require_indices(self.seeds, "the trees' seeds", 2**31, None)
+
+
+def require_known_rows(bootstraps: list[Bootstrap]) -> None:
+    """Whatever draws the samples again calls this first."""
+    if any(isinstance(bootstrap, BootstrapOfShares) for bootstrap in bootstraps):
+        raise ValueError(
+            "This forest's trees were grown on a cluster, on shares of the rows, so it does not "
+            "know which rows each drew. Measure it on held-out rows, with score or "
+            "sklearn.inspection.permutation_importance, or fit it again with n_shares=1."
+        )
+
+
 def plan_bootstrap(
     n_rows: int, max_samples: float | None, weights: np.ndarray | None, seeds: np.ndarray
 ) -> Bootstrap:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from bitgrove._input import Table
-from bitgrove.ensemble._bootstrap import Bootstrap
+from bitgrove.ensemble._bootstrap import Bootstrap, require_known_rows
 from bitgrove.tree._nodes import Nodes
 from bitgrove.tree._targets import Targets, balancing_weights, held_out_targets
 
@@ -20,6 +20,7 @@ _ROUNDING = 1e-11
 def read_fitted_rows(model: Any, X: Any, y: Any) -> tuple[Table, Targets]:
     """Read X and y, and make the checks that need no tree."""
     table = model._read(X)
+    require_known_rows(model._bootstraps)
     for bootstrap in model._bootstraps:
         if len(bootstrap.seeds) and not bootstrap.n_draws:
             raise ValueError(

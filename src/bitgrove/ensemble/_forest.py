@@ -16,7 +16,7 @@ from bitgrove._checks import require, require_type
 from bitgrove._input import Table, read_further, read_table, read_weights
 from bitgrove._lazy import cached_property
 from bitgrove._threads import Pool
-from bitgrove.ensemble._bootstrap import Bootstrap, plan_bootstrap
+from bitgrove.ensemble._bootstrap import Bootstrap, plan_bootstrap, require_known_rows
 from bitgrove.ensemble._out_of_bag import OutOfBag
 from bitgrove.ensemble._proximity import Proximity
 from bitgrove.tree._attribution import Attributing
@@ -72,11 +72,9 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
             targets = self._check_warm_start(targets)
         plan = make_plan(self, table.schema, targets, in_forest=True)
         old = self._get_fitted() if warm else {"_trees": [], "_cuts": {}, "_bootstraps": []}
-        # Seeds are drawn from the first tree on, so that a warm start gives the same forest.
-        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
+        seeds = self._draw_seeds()[len(old["_trees"]) :]
         weights = read_weights(sample_weight, table.n_rows)
-        bootstrap, weigh = self._plan_samples(targets, weights, seeds[len(old["_trees"]) :])
-        bootstrap = replace(bootstrap, clipped=plan.directions is not None)
+        bootstrap, weigh = self._plan_samples(targets, weights, plan, seeds)
         grown = self._grow(table, targets, plan, bootstrap.seeds, weigh)
         trees, cuts = settle_cuts(grown, table, old["_trees"], old["_cuts"], plan.random_cuts)
         fitted = copy(self)
@@ -125,8 +123,14 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
             )
         return numbered
 
+    def _draw_seeds(self) -> np.ndarray:
+        """One for each tree, from the first on, so that a warm start gives the same forest."""
+        return np.asarray(
+            check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
+        )
+
     def _plan_samples(
-        self, targets: Targets, weights: np.ndarray | None, seeds: np.ndarray
+        self, targets: Targets, weights: np.ndarray | None, plan: Plan, seeds: np.ndarray
     ) -> tuple[Bootstrap, Callable[[int], np.ndarray]]:
         """The bootstrap, and a function from a tree's seed to the weights of its rows."""
         class_weight = getattr(self, "class_weight", None)
@@ -137,7 +141,7 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
             bootstrap = plan_bootstrap(len(targets.values), self.max_samples, weights, seeds)
         else:
             bootstrap = Bootstrap(len(targets.values), 0, None, seeds)
-        bootstrap = replace(bootstrap, balanced=balance_each)
+        bootstrap = replace(bootstrap, balanced=balance_each, clipped=plan.directions is not None)
 
         def weigh(seed: int) -> np.ndarray:
             if not self.bootstrap and weights is not None:
@@ -203,6 +207,7 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew, sorted, with repeats."""
         self._check_fitted()
+        require_known_rows(self._bootstraps)
         return [
             np.repeat(np.arange(fit.n_rows, dtype=np.int32), fit.counts(seed).astype(np.intp))
             for fit, seed in self._draws()

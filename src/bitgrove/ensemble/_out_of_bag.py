@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from bitgrove._core.forest import out_of_bag
 from bitgrove._input import Table, make_table
 from bitgrove._threads import Pool, blocks
-from bitgrove.ensemble._bootstrap import Bootstrap
+from bitgrove.ensemble._bootstrap import Bootstrap, require_known_rows
 from bitgrove.ensemble._fitted_rows import check_witness, choose_witnesses, read_fitted_rows
 from bitgrove.ensemble._leaves import leaves_by_tree, pack_rows, unpack_rows
 from bitgrove.tree._model import TreeModel
@@ -132,6 +132,7 @@ class OutOfBag(TreeModel):
         return out_of_bag.find_votes(tree, self._trees.output_of)
 
     def _score_out_of_bag(self, table: Table, targets: Targets) -> dict[str, Any]:
+        require_known_rows(self._bootstraps)
         if any(bootstrap.n_rows != table.n_rows for bootstrap in self._bootstraps):
             raise ValueError("oob_score needs the same rows in every fit of a warm start.")
         masks = self._out_of_bag_masks()

@@ -68,13 +68,18 @@ def safe_exponent(largest: float) -> int:
 
 def class_targets(y: Any, n_rows: int) -> Targets:
     targets = _read_classes(y, n_rows)
-    if targets.values.shape[1] == 1 and n_rows > 20 and targets.n_classes > round(n_rows / 2):
+    assert targets.classes is not None
+    warn_of_quantity(targets.classes, n_rows, stacklevel=5)
+    return targets
+
+
+def warn_of_quantity(classes: list[np.ndarray], n_rows: int, stacklevel: int) -> None:
+    if len(classes) == 1 and n_rows > 20 and len(classes[0]) > round(n_rows / 2):
         warnings.warn(
             "The number of unique classes is greater than 50% of the number of samples. "
             "If y is a quantity, use a regressor.",
-            stacklevel=4,
+            stacklevel=stacklevel,
         )
-    return targets
 
 
 def held_out_targets(

@@ -41,25 +41,42 @@ def settle_cuts(
     """
     if not table.ticks:
         return (old_trees.stored if isinstance(old_trees, Grove) else []) + new_trees, {}
-    kept = [replace(t, splits=t.splits.copy(), surrogates=t.surrogates.copy()) for t in old_trees]
-    tests = [part for tree in kept + new_trees for part in (tree.splits, tree.surrogates)]
+    tests = [part for tree in new_trees for part in (tree.splits, tree.surrogates)]
     cuts = {}
     for j, ticks in table.ticks.items():
-        # An infinite threshold parts the known values from the missing, and needs no cut.
-        places = [(columns_of(part) == j) & (thresholds_of(part) != np.inf) for part in tests]
+        places = [_cutting(part, j) for part in tests]
         to_ticks = _undo_stand_ins(ticks) if drawn else None
         values = []
         for k, (part, where) in enumerate(zip(tests, places, strict=True)):
-            if k < 2 * len(kept):
-                values.append(old_cuts[j][thresholds_of(part)[where].astype(np.intp)])
-            elif to_ticks and k % 2 == 0:
+            if to_ticks and k % 2 == 0:
                 values.append(to_ticks(thresholds_of(part)[where]))
             else:
                 values.append(integer_midpoints(*ticks.values[pairs_of(part)[where].T]))
-        cuts[j] = np.unique(np.concatenate(values))
+        cuts[j] = np.unique(np.concatenate([*values, old_cuts[j]] if old_cuts else values))
         for part, where, exact in zip(tests, places, values, strict=True):
             thresholds_of(part)[where] = _place(exact, cuts[j])
-    return kept + new_trees, cuts
+    return [renumber_cuts(tree, old_cuts, cuts) for tree in old_trees] + new_trees, cuts
+
+
+def unite_cuts(several: Sequence[Cuts]) -> Cuts:
+    """Every cut of trees that were grown apart, on tables of one schema."""
+    return {j: np.unique(np.concatenate([cuts[j] for cuts in several])) for j in several[0]}
+
+
+def renumber_cuts(tree: Nodes, own: Cuts, cuts: Cuts) -> Nodes:
+    """The same tree, with thresholds that index ``cuts``, which include its ``own``."""
+    tree = replace(tree, splits=tree.splits.copy(), surrogates=tree.surrogates.copy())
+    for part in tree.splits, tree.surrogates:
+        thresholds = thresholds_of(part)
+        for j, values in own.items():
+            where = _cutting(part, j)
+            thresholds[where] = _place(values[thresholds[where].astype(np.intp)], cuts[j])
+    return tree
+
+
+def _cutting(splits: np.ndarray, j: int) -> np.ndarray:
+    """An infinite threshold parts the known values from the missing, and needs no cut."""
+    return (columns_of(splits) == j) & (thresholds_of(splits) != np.inf)
 
 
 def _with_stand_ins(
