@@ -5,4 +5,6 @@ from bitgrove._extras import import_extra
 for _module in ("distributed", "dask.array", "dask.dataframe"):
     import_extra(_module, "dask")
 
-__all__: list[str] = []
+from bitgrove.dask._forest import RandomForestClassifier, RandomForestRegressor  # noqa: E402
+
+__all__ = ["RandomForestClassifier", "RandomForestRegressor"]

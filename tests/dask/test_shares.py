@@ -1,0 +1,75 @@
+"""Dealing rows into shares, and trees into batches."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bitgrove._input import read_table
+from bitgrove.dask._batches import plan_batches
+from bitgrove.dask._shares import FEWEST_OF_CLASS, Dealer, Rows, join_pieces
+from bitgrove.dask._survey import Survey
+
+
+def deal(y, n_shares, weights=None, cuts=(), seed=0):
+    """The shares of a table whose one column numbers its rows."""
+    table, sizes = read_table(np.arange(len(y))[:, None]), np.bincount(y)
+    total = None if weights is None else weights.sum()
+    survey = Survey(len(y), table.schema, None, 1, [np.unique(y)], sizes, total, 0)
+    dealer = Dealer(survey, n_shares, n_shares, seed)
+    dealt = [
+        dealer.split(Rows(table.take(r), y[r, None], None if total is None else weights[r]), r[0])
+        for r in np.split(np.arange(len(y)), sorted(cuts))
+    ]
+    return [join_pieces(pieces, table.schema) for pieces in zip(*dealt, strict=True)]
+
+
+def numbers(share):
+    return share.table.matrix[:, 0]
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.integers(2, 300), st.sets(st.integers(1, 999), max_size=4), st.integers(0, 2**31 - 2))
+def test_shares_divide_the_rows_evenly_whatever_the_partitions(n_shares, cuts, seed):
+    y = np.zeros(1000, int)
+    shares = list(map(numbers, deal(y, n_shares, cuts=cuts, seed=seed)))
+    assert sorted(np.concatenate(shares)) == list(range(1000))
+    assert np.ptp(list(map(len, shares))) <= 1
+    np.testing.assert_equal(shares, list(map(numbers, deal(y, n_shares, seed=seed))))
+
+
+def test_a_period_in_the_rows_does_not_show_in_the_shares():
+    y = np.arange(40_000) % 4
+    shares = deal(y, 4)
+    for share in shares:
+        np.testing.assert_allclose(np.bincount(share.targets[:, 0]), 2500, atol=200)
+    other = deal(y, 4, seed=1)[0]
+    assert abs(np.isin(numbers(other), numbers(shares[0])).mean() - 0.25) < 0.02
+
+
+def test_rare_classes_reach_every_share_and_keep_their_weight():
+    sizes = np.array([20_000, 3, 100])
+    shares = deal(np.repeat(np.arange(3), sizes), 10)
+    for share in shares:
+        labels = share.targets[:, 0]
+        assert np.bincount(labels)[1] == 3
+        assert np.bincount(labels)[2] >= FEWEST_OF_CLASS
+        np.testing.assert_allclose(np.bincount(labels, share.discounts), sizes / 10, rtol=0.05)
+
+
+def test_heavy_rows_reach_every_share_and_keep_their_weight():
+    weights = np.ones(10_000)
+    weights[[5, 7000]] = 5000
+    for share in deal(np.zeros(10_000, int), 10, weights):
+        assert {5, 7000} <= set(numbers(share))
+        np.testing.assert_allclose(share.weights.sum(), weights.sum() / 10, rtol=0.01)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(st.integers(1, 60), st.integers(1, 70), st.integers(1, 9), st.integers(1, 60))
+def test_each_tree_is_in_one_batch_of_its_share(n_trees, n_shares, n_workers, most_trees):
+    batches = plan_batches(np.arange(n_trees) + 100, n_shares, n_workers, most_trees)
+    assert sorted(np.concatenate([batch.seeds for batch in batches]) - 100) == list(range(n_trees))
+    assert len(batches) >= min(n_trees, n_workers)
+    for batch in batches:
+        assert (batch.numbers % n_shares == batch.share).all()
+        assert len(batch.numbers) <= most_trees
