@@ -142,7 +142,6 @@ ESTIMATORS = SAMPLES | {
     "divisive-array": Sample(cluster.DivisiveClustering(3)),
 }
 _METHOD_PARAMS = {
-    "predict_quantiles": {"quantiles": [0.1, 0.9]},
     "predict_column": {"column": 0},
     "interaction_strength": {"max_rows": 10},
 }
@@ -151,6 +150,7 @@ _METHOD_PARAMS = {
 def _data_arguments(function, sample):
     """The required and the optional inputs of a method."""
     names = dict.fromkeys(["X", "X_val", "documents", "queries"], sample.X)
+    names["quantiles"] = "levels"
     if sample.y:
         names |= {"y": sample.y, "y_val": sample.y}
     extras = {"sample_weight": "weights", "Y": f"other {sample.X}"}
@@ -195,6 +195,23 @@ def _add_method(model, method, **params):
     CALLS[title] = Call(title, method, {"self": CALLS[f"{model}.fit"]}, {}, params)
 
 
+def _add_fit(name, estimator, **inputs):
+    """A fit with arrays as parameters."""
+    CALLS[name] = Call(name, estimator, {"X": "numbers", **inputs})
+
+
+_add_fit("kmeans.fit[init]", cluster.KMeans(3), init="centres")
+_add_fit("kmedians.fit[init]", cluster.KMedians(3), init="centres")
+_add_fit("minibatch.fit[init]", cluster.MiniBatchKMeans(3), init="centres")
+_add_fit(
+    "mixture.fit[init]",
+    mixture.GaussianMixture(3),
+    **{"means_init": "centres", "weights_init": "thirds", "precisions_init": "precisions"},
+)
+_add_fit("agglomerative.fit[graph]", cluster.AgglomerativeClustering(3), connectivity="chain")
+_add_fit("sting.fit[bounds]", cluster.STING(4), bounds="bounds")
+_add_fit("gower.fit[weights]", distance.Gower(), weights="column weights")
+_add_fit("cart.fit[signs]", tree.DecisionTreeRegressor(), y="values", monotonic_cst="column signs")
 _add_method("mixture", "sample", n_samples=5)
 _add_method("optics", "extract", eps=1.5)
 _add_method("sting", "query")
@@ -218,6 +235,8 @@ _add(info, "channel_capacity", {"channel": "channel"}, tol=1e-3)
 _add(info, "kl_divergence js_divergence", {"p": "weights", "q": "other weights"})
 _BOTH_WEIGHTS = {"reference_weight": "weights", "current_weight": "other weights"}
 _add(info, "psi", {"reference": "column", "current": "other column"}, _BOTH_WEIGHTS)
+_add(info, "psi", {"reference": "column", "current": "other column", "bins": "edges"}, tag="edges")
+_add(metrics, "mutual_info_score", {"contingency": "codes"}, None, "table", labels_true=None, labels_pred=None)
 _add(info, "psi_report", {"reference": "numbers", "current": "other numbers"}, _BOTH_WEIGHTS)
 
 _add(feature_selection, "mutual_info_classif", {"X": "numbers", "y": "classes"})
@@ -256,6 +275,14 @@ METRICS = {
     "levenshtein": "words",
     "precomputed": "distances",
 }
+_METRIC_PARAMS = {
+    "euclidean": {"squared": False},
+    "minkowski": {"p": 3},
+    "nan_euclidean": {"missing_values": np.nan},
+    "psi": {"min_share": 1e-4},
+    "dtw": {"window": None},
+    "levenshtein": {"cutoff": None, "costs": None},
+}
 SIMILARITIES = {
     **dict.fromkeys(["dot", "cosine", "covariance", "pearson"], "numbers"),
     **dict.fromkeys(["jaccard", "dice"], "flags"),
@@ -274,7 +301,7 @@ def _add_metric(tag, kind, **params):
 
 
 for _name, _kind in METRICS.items():
-    _add_metric(_name, _kind, metric=_name, **({"p": 3} if _name == "minkowski" else {}))
+    _add_metric(_name, _kind, metric=_name, **_METRIC_PARAMS.get(_name, {}))
 _add_metric("function", "numbers", metric=largest_difference)
 _add_metric("sparse", "sparse", metric="euclidean")
 _add_metric("mixed", "mixed", metric="gower")
@@ -282,6 +309,15 @@ for _name, _kind in SIMILARITIES.items():
     _add(
         distance, "pairwise_similarity", {"X": _kind}, {"Y": f"other {_kind}"}, _name, metric=_name
     )
+for _name, _extra in [
+    ("minkowski", {"w": "column weights"}),
+    ("cosine", {"w": "column weights"}),
+    ("seuclidean", {"V": "column weights"}),
+    ("mahalanobis", {"VI": "covariance"}),
+    ("mahalanobis", {"V": "covariance"}),
+]:
+    _tag = f"{_name}, {next(iter(_extra))}"
+    _add(distance, "pairwise_distances", {"X": "numbers", **_extra}, tag=_tag, metric=_name)
 _add(distance, "dtw dtw_path", {"x": "column", "y": "other column"})
 _add(distance, "hamming_count", {"a": "labels", "b": "classes"})
 _add(distance, "levenshtein", {"a": "text", "b": "other text"})
@@ -304,7 +340,7 @@ _add(
     "edit_distance edit_distance_bounds",
     {"first": "graph", "second": "other graph"},
 )
-_add(graph, "heat_traces", {"X": "graphs"})
+_add(graph, "heat_traces", {"X": "graphs"}, {"times": "edges"})
 _add(
     graph,
     "netlsd_distances shortest_path_kernel weisfeiler_lehman_kernel",

@@ -93,6 +93,16 @@ _MAKERS = {
     "channel": lambda data, random: (
         random.multinomial(64, np.full(data.n_columns, 1 / data.n_columns), data.n_rows) / 64
     ),
+    "centres": lambda data, _: 4.0 * (np.arange(data.n_columns) % 3 == np.arange(3)[:, None]),
+    "thirds": lambda data, _: np.array([0.25, 0.25, 0.5]),
+    "precisions": lambda data, _: np.array([np.eye(data.n_columns)] * 3),
+    "column weights": lambda data, _: 1.0 + np.arange(data.n_columns) % 3,
+    "column signs": lambda data, _: np.arange(data.n_columns) % 3 - 1,
+    "covariance": lambda data, _: np.eye(data.n_columns) + 0.25,
+    "bounds": lambda data, _: np.array([[-4.0, 8.0]] * data.n_columns),
+    "edges": lambda data, _: np.array([0.5, 1, 2, 4]),
+    "levels": lambda data, _: np.array([0.125, 0.5, 0.875]),
+    "chain": lambda data, _: np.eye(data.n_rows, k=1),
     "distances": _distances,
     "mixed": _mixed,
     "categories": lambda data, _: data["mixed"][["city", "member", "size"]].fillna(
