@@ -45,7 +45,8 @@ cdef class Assigner:
     """The labels of some points, kept up to date as the centres move.
 
     `order` lists the centres group by group, ascending within each. `labels` holds any guess, and
-    is updated in place; it has a batch of spare zeros at its end.
+    is updated in place; it has a batch of spare zeros at its end. `bounds` are those of an
+    earlier assigner of this CPU level, with these labels, centres and groups; they are copied.
     """
 
     cdef object points
@@ -63,7 +64,9 @@ cdef class Assigner:
     cdef bint separated
     cdef real[::1] one_hot  # Infinite at `width` alone: a window on it hides any one group.
 
-    def __init__(self, points, centres, labels, order, Py_ssize_t group_size, bint group_bounds):
+    def __init__(
+        self, points, centres, labels, order, Py_ssize_t group_size, bint group_bounds, bounds=None
+    ):
         dtype = real_dtype()
         self.points, self.rows = points, rows_of(points)
         self.labels, self.order, self.group_size = labels, order, group_size
@@ -79,14 +82,22 @@ cdef class Assigner:
         self.panels = new_panels(self.n_centres, points.n_columns)
         self.pack_centres(0, self.n_centres)
         self.drift = np.zeros(self.n_centres + 2 * LANES, dtype)
-        self.upper = np.full(points.n_rows + LANES, np.inf, dtype)
-        self.lower = np.zeros(points.n_rows + LANES, dtype)
         self.group_stride = self.n_groups if group_bounds else 0
-        self.group_lower = np.zeros(points.n_rows * self.group_stride + self.width, dtype)
-        self.travel = np.zeros(self.width, dtype)
+        if bounds is None:
+            self.upper = np.full(points.n_rows + LANES, np.inf, dtype)
+            self.lower = np.zeros(points.n_rows + LANES, dtype)
+            self.group_lower = np.zeros(points.n_rows * self.group_stride + self.width, dtype)
+            self.travel = np.zeros(self.width, dtype)
+        else:
+            self.upper, self.lower, self.group_lower, self.travel = map(np.copy, bounds)
         self.separation = np.zeros((self.n_centres, self.width), dtype)
         self.one_hot = np.zeros(2 * self.width, dtype)
         self.one_hot[self.width] = INFINITY
+
+    def snapshot(self):
+        """The centres, and the bounds that hold for them. They are views, not copies."""
+        bounds = [self.upper, self.lower, self.group_lower, self.travel]
+        return np.asarray(self.centres), tuple(map(np.asarray, bounds))
 
     cdef void pack_centres(self, Py_ssize_t start, Py_ssize_t stop) except *:
         cdef Py_ssize_t n_columns = self.rows.n_columns

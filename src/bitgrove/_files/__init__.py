@@ -39,6 +39,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ['stay']
     """
     if not estimators.is_public(model):
+        if hasattr(model, "to_local"):
+            raise TypeError(
+                f"A model file holds ordinary models, and this {type(model).__name__} is one for "
+                "Dask. Save model.to_local()."
+            )
         raise TypeError(
             f"model must be one of bitgrove's own estimators, not {values.describe(model)}. Save "
             "the bitgrove estimator inside it, or use pickle, which can store any class."

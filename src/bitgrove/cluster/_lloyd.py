@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from tqdm import tqdm
 
+from bitgrove._core import LEVEL
 from bitgrove._core.distance.points import SPARE_LABELS, Points, load_kernel
 from bitgrove._threads import Pool
-from bitgrove.cluster._groups import group_centres
+from bitgrove.cluster._groups import Groups, group_centres
 from bitgrove.cluster._nearest import Search, weighted_sum
 from bitgrove.cluster._sample import Sample, least_summing_block, summing_blocks
 
@@ -74,6 +75,23 @@ def best_run(run: Callable[[], Run], n_runs: int) -> Run:
     return best
 
 
+class SavedPartition(NamedTuple):
+    """All that a `Partition` has learned, without its rows. Resuming it leaves it as it is."""
+
+    centres: np.ndarray
+    labels: np.ndarray
+    totals: np.ndarray
+    peak_weights: np.ndarray
+    n_moved: int
+    likely_seconds: float
+    level: str  # Groups and bounds are laid out for the vectors of one CPU level.
+    groups: Groups
+    bounds: tuple[np.ndarray, ...]
+
+    def resume(self, sample: Sample, pool: Pool) -> "Partition":
+        return Partition(sample, self.centres, self.labels.copy(), pool, self)
+
+
 class Partition:
     """The map step: one sample's labels and totals, which follow the centres they are given.
 
@@ -81,15 +99,24 @@ class Partition:
     """
 
     def __init__(
-        self, sample: Sample, centres: np.ndarray, guess: np.ndarray | None, pool: Pool
+        self,
+        sample: Sample,
+        centres: np.ndarray,
+        guess: np.ndarray | None,
+        pool: Pool,
+        saved: SavedPartition | None = None,
     ) -> None:
         points = sample.points
         self._sample, self._pool = sample, pool
-        self._groups = groups = group_centres(points, centres)
+        if saved is not None and saved.level == LEVEL:
+            groups, bounds = saved.groups, saved.bounds
+        else:
+            groups, bounds = group_centres(points, centres), None
+        self._groups = groups
         self._labels = self._guess(centres) if guess is None else guess
-        self._counted = np.full_like(self._labels, -1)
+        self._counted = np.full_like(self._labels, -1) if saved is None else self._labels.copy()
         self._assigner = points.kernel("cluster.assignment").Assigner(
-            points, centres, self._labels, *groups
+            points, centres, self._labels, groups.order.copy(), *groups[1:], bounds
         )
         self._assigning = self._assigner.assigning()
         self._move_rows = partial(
@@ -108,6 +135,15 @@ class Partition:
             self._separating = len(centres) * Points(centres).seconds_per_row(len(centres))
         self._least_block = least_summing_block(points, self.totals.nbytes)
         self._n_moved = points.n_rows
+        if saved is not None:
+            self.totals[:], self._peak_weights[:] = saved.totals, saved.peak_weights
+            self._n_moved, self._likely = saved.n_moved, saved.likely_seconds
+
+    def save(self) -> SavedPartition:
+        """Its state after `follow`. That takes over its arrays, so it must not be used again."""
+        centres, bounds = self._assigner.snapshot()
+        progress = self.totals, self._peak_weights, self._n_moved, self._likely
+        return SavedPartition(centres, self._labels, *progress, LEVEL, self._groups, bounds)
 
     def _guess(self, centres: np.ndarray) -> np.ndarray:
         """Search one centre of each group, which puts most rows within reach of the right one."""
@@ -166,6 +202,9 @@ class Partition:
         seconds = n_rows * self._search_seconds
         self._pool.sum_ranges(self._assigner.measuring(squared), n_rows, seconds, seconds)
         return squared
+
+    def inertia(self) -> float:
+        return weighted_sum(self.squared_distances(), self._sample.weights)
 
     def furthest(self, count: int, too_near: np.ndarray) -> Outliers:
         """The weighted rows furthest from their centres, beyond a squared distance by cluster."""

@@ -3,7 +3,7 @@
 Rows are met only through a map over blocks, as in `_lloyd.py`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,29 +12,52 @@ from bitgrove._threads import Pool, blocks
 from bitgrove.cluster._lloyd import Clustering, MapBlocks, best_run, lloyd, map_here
 from bitgrove.cluster._nearest import Search, weighted_sum
 from bitgrove.cluster._sample import Sample
-from bitgrove.cluster._seeding import spread_seeds, weighted_row
+from bitgrove.cluster._seeding import spread_seeds
 
 _ROUNDS = 5
+_SEEDS = 2**31 - 1
 _OVERSAMPLING = 2  # A round draws about this many candidates for each cluster.
 _DENSE_VALUES = 2**22  # Sparse candidates are made dense so many values at a time.
 # Candidates are few, so a second and third try cost little beside a pass over the rows.
 _RECLUSTERING_RUNS, _RECLUSTERING_ITERATIONS = 3, 30
 
 
+class SavedCoverage(NamedTuple):
+    """All that a `Coverage` has learned, without its rows. Resuming it leaves it as it is."""
+
+    squared: np.ndarray
+    labels: np.ndarray
+    n_candidates: int
+
+    def resume(self, sample: Sample, pool: Pool) -> "Coverage":
+        return Coverage(sample, pool, self)
+
+
 class Coverage:
     """The map step: each row's nearest candidate so far, in one block of rows."""
 
-    def __init__(self, sample: Sample, seed: Any, pool: Pool) -> None:
-        self._sample, self._pool, self._random = sample, pool, np.random.default_rng(seed)
-        self._squared = np.full(sample.points.n_rows, np.inf, sample.points.dtype)
-        self._labels = np.zeros(sample.points.n_rows, np.intp)
-        self._n_candidates = 0
+    def __init__(self, sample: Sample, pool: Pool, saved: SavedCoverage | None = None) -> None:
+        self._sample, self._pool, n_rows = sample, pool, sample.points.n_rows
+        self._squared, self._labels, self._n_candidates = saved or SavedCoverage(
+            np.full(n_rows, np.inf, sample.points.dtype), np.zeros(n_rows, np.int32), 0
+        )
 
-    def draw_one(self) -> tuple[float, Any]:
-        """The block's weight, and one of its rows drawn by weight."""
-        points, weight = self._sample.points, self._sample.total_weight
-        row = weighted_row(self._sample, self._random.random()) if weight else 0
-        return weight, points.matrix[[row]]
+    def save(self) -> SavedCoverage:
+        return SavedCoverage(self._squared, self._labels, self._n_candidates)
+
+    def _uniforms(self, seed: int) -> np.ndarray:
+        """A number in [0, 1) for each row, which does not depend on how rows are cut in blocks."""
+        stream = np.random.PCG64(seed).advance(self._sample.first_row)
+        return np.random.Generator(stream).random(self._sample.points.n_rows)
+
+    def race(self, seed: int, count: int) -> tuple[np.ndarray, Any]:
+        """The times and values of the first rows to arrive, when their rates are their weights."""
+        times, weights = self._uniforms(seed), self._sample.weights
+        if weights is not None:
+            with np.errstate(divide="ignore", over="ignore"):
+                times = np.log(-np.log1p(-times) + np.finfo(float).tiny) - np.log(weights)
+        rows = np.argpartition(times, min(count, len(times)) - 1)[:count]
+        return times[rows], self._sample.points.matrix[rows]
 
     def add(self, candidates: Any) -> float:
         """Take in more candidates, and give the block's potential."""
@@ -43,17 +66,19 @@ class Coverage:
             some = candidates[start:stop]
             search = Search(points, some.toarray() if points.is_sparse else some)
             labels, squared = search.costs(self._pool)
-            nearer = np.flatnonzero(squared < self._squared)
-            self._squared[nearer] = squared[nearer]
-            self._labels[nearer] = labels[nearer] + self._n_candidates
+            labels += self._n_candidates
+            # Later candidates have higher labels. The old arrays may be those of a saved state.
+            labels *= squared < self._squared
+            self._labels = np.maximum(labels, self._labels, out=labels)
+            self._squared = np.minimum(squared, self._squared, out=squared)
             self._n_candidates += stop - start
         return weighted_sum(self._squared, self._sample.weights)
 
-    def draw(self, certain: float) -> Any:
+    def draw(self, seed: int, certain: float) -> Any:
         """Draw each row by itself, with the chance of its potential over ``certain``."""
         weights = self._sample.weights
         potentials = self._squared if weights is None else self._squared * weights
-        drawn = self._random.random(len(potentials)) * certain < potentials
+        drawn = self._uniforms(seed) * certain < potentials
         return self._sample.points.matrix[np.flatnonzero(drawn)]
 
     def attracted(self) -> np.ndarray:
@@ -61,15 +86,21 @@ class Coverage:
         return np.bincount(self._labels, self._sample.weights, self._n_candidates)
 
 
+def draw_rows(map_blocks: MapBlocks, count: int, random: np.random.RandomState) -> Any:
+    """Distinct rows by weight (Efraimidis and Spirakis, 2006), from blocks that are `Coverage`."""
+    times, rows = zip(*map_blocks(Coverage.race, random.randint(_SEEDS), count), strict=True)
+    return _stack(list(rows))[np.concatenate(times).argsort(kind="stable")[:count]]
+
+
 def oversample(
     map_blocks: MapBlocks, n_clusters: int, random: np.random.RandomState
 ) -> tuple[Any, np.ndarray]:
     """The reduce step, over blocks that are `Coverage`. Gives the candidates and their weights."""
-    weights, firsts = zip(*map_blocks(Coverage.draw_one), strict=True)
-    drawn = [firsts[random.choice(len(weights), p=np.divide(weights, sum(weights)))]]
+    drawn = [draw_rows(map_blocks, 1, random)]
     potential = sum(map_blocks(Coverage.add, drawn[0]))
     while potential and (len(drawn) <= _ROUNDS or sum(d.shape[0] for d in drawn) < n_clusters):
-        drawn.append(_stack(map_blocks(Coverage.draw, potential / (_OVERSAMPLING * n_clusters))))
+        certain = potential / (_OVERSAMPLING * n_clusters)
+        drawn.append(_stack(map_blocks(Coverage.draw, random.randint(_SEEDS), certain)))
         potential = sum(map_blocks(Coverage.add, drawn[-1]))
     return _stack(drawn), np.sum(map_blocks(Coverage.attracted), axis=0)
 
@@ -99,7 +130,5 @@ def oversampled_centres(
     sample: Sample, n_clusters: int, random: np.random.RandomState, pool: Pool
 ) -> np.ndarray:
     """Run k-means‖ on rows that are all here."""
-    coverage = Coverage(sample, random.randint(2**31), pool)
-    return recluster(
-        *oversample(map_here([coverage]), n_clusters, random), n_clusters, random, pool
-    )
+    candidates, weights = oversample(map_here([Coverage(sample, pool)]), n_clusters, random)
+    return recluster(candidates, weights, n_clusters, random, pool)

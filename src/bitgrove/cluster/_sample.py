@@ -1,6 +1,7 @@
 """A sample: weighted points, in units where squared distances neither overflow nor vanish."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,30 +16,58 @@ _ORIGIN_ROWS = 9
 _MOMENT_WIDTH = 64
 
 
-class Sample:
-    """The rows to cluster.
+@dataclass(eq=False)
+class Units:
+    """What all parts of a sample share.
 
     Attributes
     ----------
-    points : Points
-        The rows. Those of extreme size are a float64 copy, divided by ``2 ** exponent``.
     exponent : int or None
-        None if the rows are as given.
-    weights : ndarray or None
-        Divided by ``2 ** weight_exponent``, so that the largest is near 1.
+        Rows of extreme size are a float64 copy, divided by ``2 ** exponent``. None for others.
+    weight_exponent : int
+        Weights are divided by ``2 ** weight_exponent``, so that the largest is near 1.
     origin : ndarray
         A typical point, which sums are taken relative to.
     variance : float
         The mean of the columns' variances.
     """
 
+    dtype: np.dtype
+    exponent: int | None
+    weight_exponent: int
+    origin: np.ndarray
+    variance: float
+
+    def adopt(self, centres: np.ndarray) -> np.ndarray:
+        """A copy of given centres in the sample's type and units, none so far as to overflow."""
+        reach = 100 * math.sqrt(_SAFE_LIMIT[self.dtype.itemsize])
+        near = np.clip(rescale(centres, self.exponent), self.origin - reach, self.origin + reach)
+        return np.ascontiguousarray(near, self.dtype)
+
+    def restore(self, matrix: Any, dtype: np.dtype) -> Any:
+        """Rows in the sample's units, in those of the data."""
+        if self.exponent:
+            matrix = rescale(matrix, -self.exponent)
+        return matrix.astype(dtype, copy=False)
+
+    def inertia(self, internal: float, power: int = 2) -> float:
+        """A weighted sum of powers of distances, in the units of the data and weights as given."""
+        with np.errstate(over="ignore"):
+            return float(np.ldexp(internal, power * (self.exponent or 0) + self.weight_exponent))
+
+
+class Sample(Units):
+    """The rows to cluster and their weights, if any, both in its units."""
+
+    points: Points
+    weights: np.ndarray | None
+    first_row: int = 0  # Where it starts, if it is one block of a larger sample.
+
     def __init__(self, matrix: Any, sample_weight: Any, pool: Pool) -> None:
-        self.exponent: int | None = None
+        self.exponent = None
         self._describe(Points(matrix), pool)
-        limit = _SAFE_LIMIT[matrix.dtype.itemsize]
-        if not 1 / limit < self.variance < limit / math.prod(matrix.shape):
-            values = self.points.values
-            self.exponent = math.frexp(max(values.max(initial=0), -values.min(initial=0)))[1]
+        if not is_safe(self.variance, self.dtype, math.prod(matrix.shape)):
+            self.exponent = math.frexp(largest_size(self.points))[1]
             self._describe(Points(rescale(matrix, self.exponent)), pool)
 
         self.weights, self.weight_exponent = read_weights(sample_weight, self.points.n_rows), 0
@@ -46,17 +75,17 @@ class Sample:
             self.weight_exponent = math.frexp(self.weights.max())[1]
             self.weights = np.ldexp(self.weights, -self.weight_exponent)
 
-    @np.errstate(over="ignore", invalid="ignore")
     def _describe(self, points: Points, pool: Pool) -> None:
-        self.points = points
-        if points.is_sparse:
-            self.origin = np.zeros(points.n_columns)
-        else:
-            some = np.sort(points.matrix[:: -(-points.n_rows // _ORIGIN_ROWS)], axis=0)
-            self.origin = some[len(some) // 2].astype(np.float64)
-        sums, squares = _moments(points, self.origin, pool)
-        self.variance = float((squares - sums * sums / points.n_rows).sum())
-        self.variance /= points.n_rows * points.n_columns
+        self.points, self.dtype = points, points.dtype
+        self.origin = find_origin(origin_rows(points, 0, points.n_rows))
+        self.variance = mean_variance(sum_moments(points, self.origin, pool), points.n_rows)
+
+    @classmethod
+    def block(cls, units: Units, first_row: int, matrix: Any, weights: np.ndarray | None) -> Self:
+        """A run of a larger sample's rows, which are already in its units."""
+        block = object.__new__(cls)
+        vars(block).update(vars(units), points=Points(matrix), weights=weights, first_row=first_row)
+        return block
 
     def part(self, rows: np.ndarray) -> Self:
         """A copy of some rows, with the units, origin and variance of the whole."""
@@ -70,19 +99,37 @@ class Sample:
     def total_weight(self) -> float:
         return self.points.n_rows if self.weights is None else float(self.weights.sum())
 
-    def adopt(self, centres: np.ndarray) -> np.ndarray:
-        """A copy of given centres in the sample's type and units, none so far as to overflow."""
-        reach = 100 * math.sqrt(_SAFE_LIMIT[self.points.dtype.itemsize])
-        near = np.clip(rescale(centres, self.exponent), self.origin - reach, self.origin + reach)
-        return np.ascontiguousarray(near, self.points.dtype)
 
-    def inertia(self, internal: float, power: int = 2) -> float:
-        """A weighted sum of powers of distances, in the units of the data and weights as given."""
-        with np.errstate(over="ignore"):
-            return float(np.ldexp(internal, power * (self.exponent or 0) + self.weight_exponent))
+def origin_rows(points: Points, first_row: int, n_rows: int) -> np.ndarray:
+    """Of a few rows at even steps through ``n_rows``, those that the points have."""
+    if points.is_sparse:
+        return np.zeros((int(first_row == 0), points.n_columns))
+    step = -(-n_rows // _ORIGIN_ROWS)
+    return points.matrix[-first_row % step :: step].astype(np.float64)
 
 
-def _moments(points: Points, origin: np.ndarray, pool: Pool) -> np.ndarray:
+def find_origin(rows: np.ndarray) -> np.ndarray:
+    return np.sort(rows, axis=0)[len(rows) // 2]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def mean_variance(moments: np.ndarray, n_rows: int) -> float:
+    sums, squares = moments
+    return float((squares - sums * sums / n_rows).sum()) / (n_rows * len(sums))
+
+
+def is_safe(variance: float, dtype: np.dtype, n_values: int) -> bool:
+    """Whether rows can stay in the units that they have."""
+    limit = _SAFE_LIMIT[dtype.itemsize]
+    return 1 / limit < variance < limit / n_values
+
+
+def largest_size(points: Points) -> float:
+    return float(max(points.values.max(initial=0), -points.values.min(initial=0)))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def sum_moments(points: Points, origin: np.ndarray, pool: Pool) -> np.ndarray:
     """Each column's sum and sum of squares, relative to ``origin``."""
     n_repeats = 1 if points.is_sparse else -(-_MOMENT_WIDTH // points.n_columns)
     origins = np.tile(origin, n_repeats)

@@ -132,12 +132,17 @@ def random_seeds(
     """Draw distinct rows by weight."""
     if weights is None:
         return _distinct_rows(n_rows, n_seeds, random)
-    if (n_weighted := np.count_nonzero(weights)) < n_seeds:
+    check_weighted_count(int(np.count_nonzero(weights)), n_seeds)
+    return random.choice(n_rows, n_seeds, replace=False, p=weights / weights.sum())
+
+
+def check_weighted_count(n_weighted: int, n_seeds: int) -> None:
+    """Refuse to draw more distinct rows than have a chance."""
+    if n_weighted < n_seeds:
         raise ValueError(
             f"init='random' needs n_clusters={n_seeds} rows with a positive sample_weight, and "
             f"there are {n_weighted}: ask for fewer clusters."
         )
-    return random.choice(n_rows, n_seeds, replace=False, p=weights / weights.sum())
 
 
 def _distinct_rows(n_rows: int, count: int, random: np.random.RandomState) -> np.ndarray:

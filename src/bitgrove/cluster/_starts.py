@@ -19,7 +19,7 @@ from bitgrove._threads import Pool
 from bitgrove.cluster._covering import canopy_centres
 from bitgrove.cluster._lloyd import Clustering
 from bitgrove.cluster._oversampling import oversampled_centres
-from bitgrove.cluster._sample import Sample, check_cluster_count, rescale
+from bitgrove.cluster._sample import Sample, check_cluster_count
 from bitgrove.cluster._seeding import random_seeds, spread_seeds
 
 POSITIVE = Interval(Integral, 1, None, closed="left")
@@ -40,6 +40,7 @@ SPEED_HINTS: dict[str, list[Any]] = {
 }
 
 _TYPICAL_ITERATIONS = 20
+_RANDOM_RUNS = 10
 
 
 @dataclass
@@ -72,29 +73,16 @@ class Fit:
         return sample.points.take(rows), labels
 
     def _given_centres(self, sample: Sample, n_clusters: int) -> np.ndarray:
-        centres, shape = self.init, (n_clusters, sample.points.n_columns)
+        centres = self.init
         if callable(centres):
             centres = centres(
-                self.restore(sample.points.matrix), shape[0], random_state=self.random
+                self.restore(sample.points.matrix), n_clusters, random_state=self.random
             )
-        if hasattr(centres, "columns"):
-            table = read_like(centres, self.schema, self.owner, argument="init")
-            centres = np.column_stack(table.columns)
-        centres = centres.toarray() if sparse.issparse(centres) else np.asarray(centres)
-        if centres.shape != shape:
-            raise ValueError(
-                f"init gives centres of shape {centres.shape}, but n_clusters and the columns of X "
-                f"call for {shape}."
-            )
-        if centres.dtype.kind not in "biuf" or not np.isfinite(centres).all():
-            centres = check_array(centres, dtype=np.float64, input_name="init")
-        return centres
+        return read_centres(centres, n_clusters, self.schema, self.owner)
 
     def restore(self, matrix: Any) -> Any:
         """Rows in the sample's units, in those of the data and in its type."""
-        if self.sample.exponent:
-            matrix = rescale(matrix, -self.sample.exponent)
-        return matrix.astype(self.dtype, copy=False)
+        return self.sample.restore(matrix, self.dtype)
 
     def state(self, centres: np.ndarray) -> dict[str, Any]:
         """The fitted attributes that prediction needs."""
@@ -110,13 +98,30 @@ class Fit:
         return {"labels_": run.labels, "inertia_": inertia, "n_iter_": run.n_iter}
 
 
+def read_centres(centres: Any, n_clusters: int, schema: Schema, owner: str) -> np.ndarray:
+    """The first centres, as ``init`` gives them."""
+    shape = n_clusters, schema.n_columns
+    if hasattr(centres, "columns"):
+        table = read_like(centres, schema, owner, argument="init")
+        centres = np.column_stack(table.columns)
+    centres = centres.toarray() if sparse.issparse(centres) else np.asarray(centres)
+    if centres.shape != shape:
+        raise ValueError(
+            f"init gives centres of shape {centres.shape}, but n_clusters and the columns of X "
+            f"call for {shape}."
+        )
+    if centres.dtype.kind not in "biuf" or not np.isfinite(centres).all():
+        centres = check_array(centres, dtype=np.float64, input_name="init")
+    return centres
+
+
 @contextmanager
 def fitting(
     model: Any,
     X: Any,
     sample_weight: Any,
     *,
-    n_random_runs: int = 10,
+    n_random_runs: int = _RANDOM_RUNS,
     n_passes: float = _TYPICAL_ITERATIONS,
 ) -> Iterator[Fit]:
     """Check a model's parameters and read its rows. It will pass over them about so many times."""
@@ -124,7 +129,7 @@ def fitting(
     owner, table = type(model).__name__, read_table(X)
     points = Points(table.to_numeric(owner))
     check_cluster_count(model.n_clusters, points.n_rows)
-    n_runs = _count_runs(model.init, model.n_init, n_random_runs)
+    n_runs = count_runs(model.init, model.n_init, n_random_runs)
     random = check_random_state(model.random_state)
     seconds = n_runs * n_passes * points.n_rows * points.seconds_per_row(model.n_clusters)
     progress = tqdm(desc=owner, miniters=0) if model.verbose else nullcontext()
@@ -133,7 +138,8 @@ def fitting(
         yield Fit(sample, table.schema, points.dtype, owner, model.init, n_runs, random, pool, bar)
 
 
-def _count_runs(init: Any, n_init: Any, n_random_runs: int) -> int:
+def count_runs(init: Any, n_init: Any, n_random_runs: int = _RANDOM_RUNS, depth: int = 3) -> int:
+    """Resolve ``n_init``. The caller is ``depth`` frames below the user's line."""
     if isinstance(init, str) or callable(init):
         if n_init == "auto":
             return n_random_runs if callable(init) or init == "random" else 1
@@ -142,6 +148,6 @@ def _count_runs(init: Any, n_init: Any, n_random_runs: int) -> int:
         warnings.warn(
             f"init gives the first centres, so there is one run and not n_init={n_init}.",
             RuntimeWarning,
-            stacklevel=5,
+            stacklevel=depth + 2,
         )
     return 1

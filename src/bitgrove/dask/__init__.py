@@ -6,5 +6,6 @@ for _module in ("distributed", "dask.array", "dask.dataframe"):
     import_extra(_module, "dask")
 
 from bitgrove.dask._forest import RandomForestClassifier, RandomForestRegressor  # noqa: E402
+from bitgrove.dask._kmeans import KMeans  # noqa: E402
 
-__all__ = ["RandomForestClassifier", "RandomForestRegressor"]
+__all__ = ["KMeans", "RandomForestClassifier", "RandomForestRegressor"]

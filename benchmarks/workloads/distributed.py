@@ -1,0 +1,96 @@
+"""Contestants that run K-means on a Dask cluster, with one worker process for each thread."""
+
+from functools import partial
+from multiprocessing.util import Finalize
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from benchmarks.contest import Group, Trial, Workload, require
+from benchmarks.workloads import kmeans
+
+# Peak memory is that of the client alone.
+LLOYD = Group("dask-lloyd", "Lloyd's iterations on Dask", kmeans.INERTIA, floor=2)
+KMEANS = Group("dask-kmeans", "k-means‖ and 20 iterations on Dask", kmeans.INERTIA, floor=2)
+PREDICT = Group("dask-predict", "K-means prediction on Dask", "Largest cluster's share", floor=2)
+N_PARTITIONS = 8
+
+_clusters = WeakValueDictionary()
+
+
+class Cluster:
+    """Workers that a workload's trials share. They stop with the last, or with this process."""
+
+    def __init__(self, n_workers):
+        self.client = require("distributed").Client(
+            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
+        Finalize(self, self.client.close, exitpriority=0)
+
+
+class Spread:
+    """Rows in the workers' memory, and a library's estimator, which they have already imported."""
+
+    def __init__(self, module, X, n_workers, as_frame):
+        self.estimator = require(module).KMeans
+        self.cluster = _clusters.get(n_workers) or Cluster(n_workers)
+        _clusters[n_workers] = self.cluster
+        self.cluster.client.run(__import__, module)
+        da, parts = require("dask.array"), np.array_split(X, N_PARTITIONS)
+        sent = zip(self.cluster.client.scatter(parts, hash=False), parts, strict=True)
+        rows = da.concatenate([da.from_delayed(each, part.shape, X.dtype) for each, part in sent])
+        if as_frame:
+            rows = rows.to_dask_dataframe([f"x{j}" for j in range(X.shape[1])])
+        self.rows = rows.persist()
+        require("distributed").wait(self.rows)
+
+    def fit(self, n_clusters, **parameters):
+        return self.estimator(n_clusters, **parameters).fit(self.rows)
+
+
+def lloyd(module, X, threads, n_clusters, as_frame) -> Trial:
+    spread, start = Spread(module, X, threads, as_frame), kmeans.shared_start(X, n_clusters)
+    return Trial(
+        lambda: spread.fit(n_clusters, init=start, max_iter=10, tol=0),
+        partial(kmeans.model_inertia, X),
+        steps=lambda model: model.n_iter_,
+    )
+
+
+def whole_fit(module, X, threads, n_clusters, as_frame) -> Trial:
+    spread = Spread(module, X, threads, as_frame)
+    # The libraries mean different things by `tol`, so neither may stop for it.
+    return Trial(
+        lambda: spread.fit(n_clusters, max_iter=20, tol=0, random_state=0),
+        partial(kmeans.model_inertia, X),
+    )
+
+
+def prediction(module, X, threads, n_clusters, as_frame) -> Trial:
+    spread = Spread(module, X, threads, as_frame)
+    model = spread.fit(n_clusters, init=kmeans.shared_start(X, n_clusters), max_iter=1)
+    return Trial(
+        lambda: model.predict(spread.rows).compute(),
+        lambda labels: np.bincount(labels).max() / len(X),
+    )
+
+
+MODULES = {"bitgrove": "bitgrove.dask", "dask-ml": "dask_ml.cluster"}
+# Label, loader, type, clusters, and whether the rows are a frame.
+POINTS = [
+    (*kmeans.blobs(20_000, 8, 8), "float64", 8, False),
+    (*kmeans.blobs(2_000_000, 3, 16), "float64", 16, False),
+    (*kmeans.blobs(1_000_000, 16, 32), "float64", 32, True),
+    (*kmeans.noise(200_000, 64), "float32", 256, False),
+]
+WORKLOADS = [
+    Workload(
+        group,
+        f"{label}-k{n_clusters}-{dtype}{'-frame' if as_frame else ''}",
+        partial(load, dtype),
+        {name: partial(contestant, module) for name, module in MODULES.items()},
+        {"n_clusters": n_clusters, "as_frame": as_frame},
+    )
+    for group, contestant in [(LLOYD, lloyd), (KMEANS, whole_fit), (PREDICT, prediction)]
+    for label, load, dtype, n_clusters, as_frame in POINTS
+]
