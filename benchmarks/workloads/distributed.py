@@ -23,7 +23,7 @@ class Cluster:
 
     def __init__(self, n_workers):
         self.client = require("distributed").Client(
-            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=n_workers, threads_per_worker=1, dashboard_address="127.0.0.1:0"
         )
         Finalize(self, self.client.close, exitpriority=0)
 

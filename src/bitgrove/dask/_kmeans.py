@@ -85,7 +85,7 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
     >>> from distributed import Client
     >>> from bitgrove.dask import KMeans
     >>> X = da.from_array([[0.0], [1.0], [10.0], [11.0]], chunks=2)
-    >>> with Client(processes=False, host="127.0.0.1", dashboard_address=None):
+    >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
     ...     model = KMeans(2, init=[[0], [5]]).fit(X)
     >>> model.cluster_centers_.ravel()
     array([ 0.5, 10.5])
