@@ -33,6 +33,8 @@ from bitgrove._input.rows import read_one_row
 from bitgrove._input.schema import CATEGORY_KINDS, TIME_KINDS, ColumnType, Schema, object_array
 from bitgrove._input.selection import align, require_distinct, select_categorical, show_some
 from bitgrove._input.sources import Source, open_table
+from bitgrove._input.spellings import check_unseen
+from bitgrove._input.stray_rows import check_rows
 from bitgrove._input.table import Table, Ticks
 from bitgrove._input.text import check_separator, check_text, find_cause
 from bitgrove._input.ticks import change_unit, narrow, round_up
@@ -51,10 +53,14 @@ def read_table(X: Any, categorical_features: Any = None) -> Table:
     matrix = source.matrix
     if matrix is None or listed or (isinstance(matrix, np.ndarray) and has_large_integers(matrix)):
         _require_dense(source, schema, listed)
-        return _note_empty(_learn_columns(source, schema, listed))
-    if matrix.dtype == bool:
-        schema = replace(schema, types=dict.fromkeys(range(source.n_columns), _BOOLEAN))
-    return _note_empty(Table(schema, source.n_rows, matrix, library=source.library))
+        table = _learn_columns(source, schema, listed)
+    else:
+        if matrix.dtype == bool:
+            schema = replace(schema, types=dict.fromkeys(range(source.n_columns), _BOOLEAN))
+        table = Table(schema, source.n_rows, matrix, library=source.library)
+    if source.library and names is not None:
+        check_rows(table)
+    return _note_empty(table)
 
 
 def _note_empty(table: Table, among: list[int] | None = None) -> Table:
@@ -133,7 +139,7 @@ def _learn_columns(source: Source, schema: Schema, listed: set[int]) -> Table:
     columns, types, ticks = [], {}, {}
     for j in range(source.n_columns):
         try:
-            column_type, column = _learn_column(source.column(j), j in listed)
+            column_type, column = _learn_column(source.column(j), j in listed, bool(source.library))
             if source.n_columns == 1 and column_type is not None and not listed:
                 check_separator(schema.label(j), column_type.categories.tolist())
         except ColumnError as error:
@@ -146,13 +152,15 @@ def _learn_columns(source: Source, schema: Schema, listed: set[int]) -> Table:
     return Table(replace(schema, types=types), source.n_rows, None, columns, ticks, source.library)
 
 
-def _learn_column(raw: RawColumn, listed: bool) -> tuple[ColumnType | None, np.ndarray | Exact]:
+def _learn_column(
+    raw: RawColumn, listed: bool, in_frame: bool
+) -> tuple[ColumnType | None, np.ndarray | Exact]:
     column = parse(raw)
     if listed or isinstance(column, Coded):
         coded = to_coded(column)
         column_type, codes = learn_categories(coded)
         if not listed and not coded.categorical:
-            check_text(column_type.categories.tolist(), codes)
+            check_text(column_type.categories.tolist(), codes, in_frame=in_frame)
         if (times := _as_times(column)) is not None:
             column_type = replace(column_type, unit=times.unit, time_zone=times.time_zone)
         return column_type, codes
@@ -183,6 +191,9 @@ def _match_columns(source: Source, schema: Schema, extend: bool) -> Table:
                 if column_type.unit and (times := _as_times(parse(raw))) is not None:
                     _require_same_awareness(times, column_type)
                 types[j], column, unseen[j] = match_categories(raw, column_type, extend)
+                new = unseen[j] or types[j].categories[len(column_type.categories) :].tolist()
+                if new and source.library and not (isinstance(raw, Coded) and raw.categorical):
+                    check_unseen(new, column_type.codes)
             else:
                 exact = _match_ticks(raw, column_type)
                 ticks[j], column = Ticks(exact.values, exact.missing), to_floats(exact)

@@ -13,6 +13,8 @@ from bitgrove._input.columns import LARGEST_PLAIN_INTEGER, RawColumn
 from bitgrove._input.frames import is_instance, read_arrow, read_pandas, read_polars
 from bitgrove._input.sparse import read_sparse
 
+_LIBRARIES: dict[Any, str] = {read_pandas: "pandas", read_polars: "polars", read_arrow: "pyarrow"}
+
 
 class Source(NamedTuple):
     """A table as one `matrix` of numbers, or else as `columns` that `read` understands."""
@@ -27,6 +29,12 @@ class Source(NamedTuple):
 
     def column(self, j: int) -> RawColumn:
         return self.read(self.columns[j]) if self.matrix is None else self.matrix[:, j]
+
+    def subject(self, j: int, argument: str) -> str:
+        """How a message calls a column of an argument other than X."""
+        if self.n_columns > 1:
+            return f"Column {self.names[j] if self.names else j!r} of {argument}"
+        return f"{argument} (column {self.names[0]!r})" if self.names else argument
 
 
 def open_table(X: Any, argument: str = "X") -> Source:
@@ -45,6 +53,7 @@ def open_table(X: Any, argument: str = "X") -> Source:
 def open_vector(values: Any) -> Source | None:
     """A 1-D sequence as a table of one column, or None if it is not such a sequence."""
     read: Callable[[Any], RawColumn]
+    name = getattr(values, "name", None)
     if is_instance(values, "pandas", "Series", "Index"):
         plain = isinstance(values.dtype, np.dtype)
         values, read = values.to_numpy() if plain else values.array, read_pandas
@@ -64,7 +73,8 @@ def open_vector(values: Any) -> Source | None:
             return None
     else:
         return None
-    return Source(len(values), 1, columns=[values], read=read)
+    names = [name] if isinstance(name, str) and name else None
+    return Source(len(values), 1, names, None, [values], read, _LIBRARIES.get(read))
 
 
 def _open(X: Any, argument: str) -> Source:

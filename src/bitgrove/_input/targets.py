@@ -13,6 +13,8 @@ from bitgrove._input.objects import is_missing, parse
 from bitgrove._input.reading import match_numbers
 from bitgrove._input.schema import TIME_KINDS, ColumnType, object_array
 from bitgrove._input.sources import Source, open_table, open_vector
+from bitgrove._input.spellings import check_classes
+from bitgrove._input.stray_rows import check_last_value
 from bitgrove._input.table import find_non_finite
 
 
@@ -23,9 +25,12 @@ def read_labels(y: Any, n_rows: int) -> tuple[list[np.ndarray], np.ndarray]:
     codes = np.empty((n_rows, source.n_columns), np.int32)
     for j in range(source.n_columns):
         try:
-            levels, codes[:, j] = _encode_labels(source.column(j))
+            levels, codes[:, j] = _encode_labels(raw := source.column(j))
+            declared = isinstance(raw, Coded) and raw.categorical
+            if source.library and levels.dtype == object and not declared:
+                check_classes(levels.tolist())
         except ColumnError as error:
-            raise error.about(_name_output(source, j, "y")) from None
+            raise error.about(source.subject(j, "y")) from None
         classes.append(_restore_text_dtype(levels, y))
     return classes, codes
 
@@ -84,20 +89,16 @@ def _open_outputs(y: Any, n_rows: int) -> Source:
     return source
 
 
-def _name_output(source: Source, j: int, argument: str) -> str:
-    if source.n_columns == 1:
-        return argument
-    return f"Column {source.names[j] if source.names else j!r} of {argument}"
-
-
 def _read_floats(source: Source, argument: str) -> np.ndarray:
     columns = []
     for j in range(source.n_columns):
         try:
             columns.append(match_numbers(source.column(j)).astype(np.float64, copy=False))
             _require_finite(columns[-1])
+            if source.library and argument == "y":
+                check_last_value(columns[-1])
         except ColumnError as error:
-            raise error.about(_name_output(source, j, argument)) from None
+            raise error.about(source.subject(j, argument)) from None
     return np.stack(columns, axis=1)
 
 

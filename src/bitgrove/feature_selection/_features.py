@@ -41,7 +41,7 @@ class Features:
             if isinstance(column, Coded) and not self.discrete[j]:
                 if not column.categorical:
                     learned, codes = learn_categories(column)
-                    check_text(learned.categories.tolist(), codes)
+                    check_text(learned.categories.tolist(), codes, in_frame=bool(source.library))
                 self.discrete[j] = True
         return column
 

@@ -11,6 +11,7 @@ from bitgrove._input.categories import plain_levels
 from bitgrove._input.columns import Coded, ColumnError, Exact, RawColumn
 from bitgrove._input.objects import factorize
 from bitgrove._input.sources import Source, open_table, open_vector
+from bitgrove._input.spellings import OR_CATEGORICAL, check_spellings
 
 MAX_ROWS = 2**31 - 2  # Codes and counts are int32.
 
@@ -67,7 +68,7 @@ def _read_variable(values: Any, argument: str) -> Labels:
     source = open_vector(values)
     if source is not None:
         require_countable(source.n_rows, argument)
-        return _label_column(source, 0, argument)
+        return _label_column(source, 0, source.subject(0, argument))
     if values is None or np.isscalar(values) or _is_mapping_of_numbers(values):
         raise TypeError(
             f"{argument} must be a sequence of observations, not {values!r:.60}. Pass counts or "
@@ -104,7 +105,13 @@ def label_columns(source: Source, argument: str) -> list[Labels]:
 
 def _label_column(source: Source, j: int, subject: str) -> Labels:
     try:
-        return to_labels(source.column(j), fractions=False)
+        column = source.column(j)
+        column = factorize(column) if isinstance(column, list) else column
+        labels = to_labels(column, fractions=False)
+        if source.library and isinstance(column, Coded) and not column.categorical:
+            texts = [level for level in column.levels if isinstance(level, str)]
+            check_spellings(texts, OR_CATEGORICAL, lambda: labels.missing is not None)
+        return labels
     except ColumnError as error:
         raise error.about(subject) from None
 
