@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_memory
 
 from bitgrove._core.hierarchy import dendrogram
+from bitgrove._docstrings import ITEMS, NEW_ROWS, shares_parameters
 from bitgrove._input import read_weights
 from bitgrove._threads import Pool
 from bitgrove.cluster._centres import warn_of_empty_clusters
@@ -115,8 +116,9 @@ class AgglomerativeClustering(HierarchyModel):
         self.compute_distances = compute_distances
         self.n_jobs = n_jobs
 
+    @shares_parameters(ITEMS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster ``X``: whatever the metric measures. ``y`` is not used.
+        """Cluster ``X``: whatever the metric measures.
 
         A row counts as ``sample_weight`` copies, which matters to ward, average and centroid
         linkage. A row of weight 0 has no say, and joins the nearest row that has, at height 0.
@@ -148,6 +150,7 @@ class AgglomerativeClustering(HierarchyModel):
         )
         return self
 
+    @shares_parameters(ITEMS)
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give ``labels_``."""
         return self.fit(X, sample_weight=sample_weight).labels_
@@ -206,6 +209,7 @@ class AgglomerativeClustering(HierarchyModel):
         return self.connectivity is None and not (given and self.linkage in CENTRE_METHODS)
 
     @available_if(_has_rule)
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster that each row would merge with: the nearest by the model's linkage.
 

@@ -14,6 +14,7 @@ from sklearn.utils._param_validation import HasMethods, Interval
 
 from bitgrove._checks import FLOATS, INTEGERS, require, require_array, require_finite
 from bitgrove._core.hierarchy import dendrogram
+from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import Schema, TableEstimator, read_table, read_weights
 from bitgrove.cluster._dendrogram import safe_unit
 from bitgrove.cluster._dissimilarities import dissimilarities
@@ -128,8 +129,9 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Tab
         if "labels_" in vars(self):
             require_array(self.labels_, "labels_", INTEGERS, None)
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Build a new tree from ``X``: numeric rows without missing values. ``y`` is not used."""
+        """Build a new tree from ``X``: numeric rows without missing values."""
         self._validate_params()
         table = read_table(X)
         matrix = table.to_numeric(type(self).__name__)
@@ -137,6 +139,7 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Tab
         tree = FeatureTree.empty(0.0, int(self.branching_factor), matrix.shape[1])
         return self._learn(matrix, sample_weight, table.schema, tree, unit, matrix.dtype)
 
+    @shares_parameters(NUMERIC_ROWS)
     def partial_fit(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to the tree and group its subclusters anew. Without ``X``, only group them."""
         if X is not None and not self.__sklearn_is_fitted__():
@@ -225,16 +228,19 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Tab
             nearest[others] = self._nearest(matrix[others], centres)
         return nearest
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give the cluster of each row."""
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of the subcluster that is nearest to each row."""
         nearest = self._nearest(self._numbers(X), self.subcluster_centers_)
         return self.subcluster_labels_[nearest]
 
+    @shares_parameters(NEW_ROWS)
     def transform(self, X: Any) -> np.ndarray:
         """The distance from each row to the centre of each subcluster."""
         return pairwise_distances(self._numbers(X), self.subcluster_centers_, n_jobs=self.n_jobs)

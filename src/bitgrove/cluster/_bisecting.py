@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from bitgrove._checks import FLOATS, require, require_array, require_within
+from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._threads import Pool
 from bitgrove.cluster._centres import NumericCentreModel, warn_of_empty_clusters
 from bitgrove.cluster._halving import Cluster, Halving
@@ -115,8 +116,9 @@ class BisectingKMeans(NumericCentreModel):
         self.bisecting_strategy = bisecting_strategy
         self.n_jobs = n_jobs
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters of ``X``: numeric rows without missing values. ``y`` is not used."""
+        """Find the clusters of ``X``: numeric rows without missing values."""
         with fitting(self, X, sample_weight) as fit:
             halving, sample = Halving(fit, self.max_iter, self.tol), fit.sample
             leaves, halves, children = self._grow(halving)
@@ -160,6 +162,7 @@ class BisectingKMeans(NumericCentreModel):
                 children.append(0)
         return sorted(waiting + whole, key=lambda leaf: leaf.cluster.start), halves, children
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches, by taking the nearer half at each split."""
         self._check_fitted()

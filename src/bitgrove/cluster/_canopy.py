@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import require, require_indices, require_starts
+from bitgrove._docstrings import ITEMS, NEW_ROWS, shares_parameters
 from bitgrove._lazy import cached_property
 from bitgrove._threads import Pool
 from bitgrove.cluster._covering import choose_centres, estimate_tight, find_members
@@ -101,8 +102,9 @@ class Canopy(ItemCentreModel):
         self.metric_params = metric_params
         self.n_jobs = n_jobs
 
+    @shares_parameters(ITEMS)
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cover the rows, strings or series in ``X`` with canopies. ``y`` is not used."""
+        """Cover the rows, strings or series in ``X`` with canopies."""
         metric, items = self._resolve(X)
         loose, tight = self._thresholds(metric, items)
         with Pool(self.n_jobs, total_seconds(metric, items, items)) as pool:
@@ -138,16 +140,19 @@ class Canopy(ItemCentreModel):
 
     @property
     def n_clusters_(self) -> int:
+        """The number of clusters."""
         self._check_fitted()
         return len(self._centres)
 
     @cached_property
     def memberships_(self) -> sparse.csr_array:
+        """Sparse flags of the canopies that each row of the fit is in."""
         self._check_fitted()
         shape = len(self.labels_), self.n_clusters_
         flags = np.ones(len(self._members), bool)
         return sparse.csr_array((flags, self._members, self._member_starts), shape)
 
+    @shares_parameters(NEW_ROWS)
     def predict_memberships(self, X: Any) -> sparse.csr_array:
         """The canopies that each row is in, as in ``memberships_``. A new row may be in none."""
         items = self._read_items(X)

@@ -17,6 +17,7 @@ from bitgrove._checks import (
     require_within,
 )
 from bitgrove._core.distance.points import Points
+from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import TableEstimator, read_weights
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
@@ -38,18 +39,22 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def _distances(self, X: Any) -> np.ndarray:
         raise NotImplementedError
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The index of the nearest centre to each row."""
         return self._nearest(X)[0]
 
+    @shares_parameters(NEW_ROWS)
     def transform(self, X: Any) -> np.ndarray:
         """The distance from each row to each centre."""
         return self._distances(X)
 
+    @shares_parameters(NEW_ROWS)
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the distance from each row to its nearest centre: the lower, the more unusual."""
         return -self._nearest(X)[1]
 
+    @shares_parameters(NEW_ROWS)
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of the distances from the rows to their nearest centres."""
         distances = self._nearest(X)[1]
@@ -72,15 +77,18 @@ class NumericCentreModel(CentreModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         raise NotImplementedError
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give the cluster of each row."""
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if hasattr(self, "labels_") else self.predict(X)
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give the distance from each row to each centre."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The index of the nearest centre to each row."""
         search = self._search(*self._align(X))
@@ -124,6 +132,7 @@ class NumericCentreModel(CentreModel):
     def _restore(self, lengths: np.ndarray) -> np.ndarray:
         return np.ldexp(lengths, self._exponent) if self._exponent else lengths
 
+    @shares_parameters(NEW_ROWS)
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia that the rows have about their nearest centres."""
         costs = self._costs(X)[1]

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import INTEGERS, require, require_array, require_indices
+from bitgrove._docstrings import ITEMS, NEW_ROWS, shares_parameters
 from bitgrove._memory import require_memory
 from bitgrove.cluster._centres import warn_of_empty_clusters
 from bitgrove.cluster._dynamic_model import merge, partition
@@ -131,8 +132,9 @@ class Chameleon(MetricEstimator):
         require_array(self.labels_, "labels_", INTEGERS, None)
         require_array(self.part_labels_, "part_labels_", INTEGERS, len(self.labels_))
 
+    @shares_parameters(ITEMS)
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster ``X``: whatever the metric measures. ``y`` is not used."""
+        """Cluster ``X``: whatever the metric measures."""
         metric, items = self._resolve(X)
         check_cluster_count(self.n_clusters, len(items))
         seed = int(check_random_state(self.random_state).randint(1, 2**30))
@@ -208,6 +210,7 @@ class Chameleon(MetricEstimator):
         distances, found = find_nearest(Question(metric, items, members), 1, self.n_jobs)
         return distances[:, 0], found[:, 0]
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of the nearest row that was in the graph."""
         items = self._read_items(X)

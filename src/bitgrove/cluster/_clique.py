@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import INTEGERS, require, require_array, require_indices
+from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import read_table
 from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
@@ -130,8 +131,9 @@ class CLIQUE(GridModel):
         self.maximal = maximal
         self.n_jobs = n_jobs
 
+    @shares_parameters(DENSE_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters in all subspaces of ``X``. ``y`` is not used."""
+        """Find the clusters in all subspaces of ``X``."""
         self._validate_params()
         table = read_table(X)
         values = self._numbers(table)
@@ -161,11 +163,13 @@ class CLIQUE(GridModel):
         )
         return self
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The first cluster that each row is in, or -1."""
         index = self._index_rows(X)
         return _first_clusters(self._clusters, index)
 
+    @shares_parameters(NEW_ROWS)
     def predict_memberships(self, X: Any) -> sparse.csr_array:
         """Which clusters each row is in, as booleans of shape (n_samples, n_clusters_)."""
         index = self._index_rows(X)
@@ -198,11 +202,13 @@ class CLIQUE(GridModel):
 
     @property
     def n_clusters_(self) -> int:
+        """The number of clusters."""
         self._check_fitted()
         return len(self._clusters)
 
     @cached_property
     def clusters_(self) -> list[SubspaceCluster]:
+        """The clusters, each with its columns, boxes and description."""
         self._check_fitted()
         return [self._describe(cluster) for cluster in self._clusters]
 

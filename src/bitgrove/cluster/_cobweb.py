@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from bitgrove._checks import require, require_array, require_indices, require_within
 from bitgrove._core.models.cobweb import Hierarchy, Visit
+from bitgrove._docstrings import MIXED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import (
     Schema,
     Table,
@@ -182,11 +183,13 @@ class Cobweb(ClusterMixin, TableEstimator):
         if "labels_" in vars(self):  # An interrupted partial_fit leaves none.
             require_indices(self.labels_, "labels_", len(concepts.parents), None)
 
+    @shares_parameters(MIXED_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Grow a new tree. ``y`` is not used."""
+        """Grow a new tree."""
         self._validate_params()
         return self._start(X, sample_weight, self.shuffle)
 
+    @shares_parameters(MIXED_ROWS)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to the tree, in their order. They may bring new categories."""
         if not self.__sklearn_is_fitted__():
@@ -199,12 +202,19 @@ class Cobweb(ClusterMixin, TableEstimator):
         return self
 
     def set_params(self, **parameters: Any) -> Self:
-        """Set parameters. Those of a fitted model are checked here, and not for every new row."""
+        """Set parameters. Those of a fitted model are checked here, and not for every new row.
+
+        Parameters
+        ----------
+        **parameters
+            New values, by the names that the constructor takes.
+        """
         super().set_params(**parameters)
         if self.__sklearn_is_fitted__():
             self._validate_params()
         return self
 
+    @shares_parameters(MIXED_ROWS)
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give ``labels_``."""
         return self.fit(X, sample_weight=sample_weight).labels_
@@ -328,20 +338,30 @@ class Cobweb(ClusterMixin, TableEstimator):
         """The number of clusters."""
         return len(self.cluster_concepts_)
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster: from the root, follow the child that gains most by taking it."""
         return self._sort(read_rows(self._read(X), self._origins), self._depth)
 
+    @shares_parameters(NEW_ROWS)
     def apply(self, X: Any) -> np.ndarray:
         """The number in `concepts` of the leaf that each row reaches."""
         return self._sort(read_rows(self._read(X), self._origins), _LEAVES)
 
     @validate_params({"min_rows": [_POSITIVE]}, prefer_skip_nested_validation=True)
+    @shares_parameters(NEW_ROWS)
     def predict_column(self, X: Any, column: Any, *, min_rows: float = 1) -> np.ndarray:
         """Predict one column, given by name or position, from the others.
 
         ``X`` need not have it, and any values there are not used. The prediction is the mean or the
         commonest level in the row's deepest concept that has ``min_rows`` values of the column.
+
+        Parameters
+        ----------
+        column : str or int
+            The name or position of the column to predict.
+        min_rows : float, default=1
+            The known values that a concept needs to answer. Noisy data does better with more.
         """
         self._check_fitted()
         j = find_column(column, self._schema)
@@ -352,6 +372,7 @@ class Cobweb(ClusterMixin, TableEstimator):
         return decode(out[:, j], j, self._schema, self._origins)
 
     @validate_params({"min_rows": [_POSITIVE]}, prefer_skip_nested_validation=True)
+    @shares_parameters(predict_column)
     def impute(self, X: Any, *, min_rows: float = 1) -> Any:
         """``X`` with its gaps and unseen categories filled, by `predict_column`'s rule.
 
@@ -372,6 +393,11 @@ class Cobweb(ClusterMixin, TableEstimator):
 
         It has ``concept``, ``parent``, ``depth`` and ``weight``, then ``NAME_mean`` and
         ``NAME_std`` for each numeric column, or ``NAME_mode`` and ``NAME_share`` for a nominal one.
+
+        Parameters
+        ----------
+        max_depth : int or None
+            The depth of the deepest concepts to list. The root is at 0, and None lists all.
         """
         table = self._concepts.tabulate(max_depth, self._schema, self._origins)
         return make_table(table, self._library)
@@ -381,7 +407,15 @@ class Cobweb(ClusterMixin, TableEstimator):
         prefer_skip_nested_validation=True,
     )
     def export_text(self, max_depth: int | None = 2, max_columns: int | None = 4) -> str:
-        """The tree as an outline. Each concept shows the columns that most set it apart."""
+        """The tree as an outline. Each concept shows the columns that most set it apart.
+
+        Parameters
+        ----------
+        max_depth : int or None
+            The depth of the deepest concepts to list. The root is at 0, and None lists all.
+        max_columns : int or None
+            The most columns to show for a concept. None shows all.
+        """
         concepts, schema = self._concepts, self._schema
         depths, nominal = concepts.depths(max_depth), nominal_columns(schema)
         typical, spreads = concepts.summarise(len(depths), schema)

@@ -17,6 +17,7 @@ from bitgrove._checks import (
     require_finite,
     require_indices,
 )
+from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import TableEstimator, read_table
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
@@ -145,8 +146,9 @@ class CURE(ClusterMixin, TableEstimator):
         require_array(self.labels_, "labels_", INTEGERS, None)
         require_indices(self.outlier_indices_, "outlier_indices_", len(self.labels_), None)
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the clusters of ``X``: numeric rows without missing values. ``y`` is not used."""
+        """Find the clusters of ``X``: numeric rows without missing values."""
         self._validate_params()
         table = read_table(X)
         matrix = table.to_numeric(type(self).__name__)
@@ -207,6 +209,7 @@ class CURE(ClusterMixin, TableEstimator):
     def _nearest(self, matrix: Any, points: np.ndarray) -> np.ndarray:
         return nearest_neighbors(matrix, points, 1, n_jobs=self.n_jobs)[1][:, 0]
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of the representative that is nearest to each row."""
         matrix = self._read(X).to_numeric(type(self).__name__)

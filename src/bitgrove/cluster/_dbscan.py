@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, issparse
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bitgrove._checks import FLOATS, require, require_array, require_indices, require_starts
+from bitgrove._docstrings import ITEMS, NEW_ROWS, shares_parameters
 from bitgrove._input import read_table, read_weights
 from bitgrove._state import Record
 from bitgrove.cluster._core_points import find_clusters, settle_ties
@@ -143,6 +144,7 @@ class DBSCAN(DensityEstimator):
         self.p = p
         self.n_jobs = n_jobs
 
+    @shares_parameters(ITEMS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster ``X``: whatever the metric measures. A weight of w counts as w rows."""
         space = self._read_space(X)
@@ -172,10 +174,12 @@ class DBSCAN(DensityEstimator):
         )
         return self
 
+    @shares_parameters(ITEMS)
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give ``labels_``."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each row's nearest core point, or -1 if none is within ``eps_``.
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import INTEGERS, require_array, require_indices
+from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import read_table, read_weights
 from bitgrove._threads import Pool
 from bitgrove.cluster._attractors import MAX_BANDWIDTHS, Seeds, find_attractors, join_attractors
@@ -110,8 +111,9 @@ class DENCLUE(GridModel):
         self.shortcut = shortcut
         self.n_jobs = n_jobs
 
+    @shares_parameters(DENSE_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of ``X``. ``y`` is not used."""
+        """Cluster the rows of ``X``."""
         self._validate_params()
         table = read_table(X)
         values = self._numbers(table)
@@ -156,6 +158,7 @@ class DENCLUE(GridModel):
         )
         return self
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of the attractor that each row climbs to, or -1.
 
@@ -177,6 +180,7 @@ class DENCLUE(GridModel):
 
     @property
     def n_clusters_(self) -> int:
+        """The number of clusters."""
         self._check_fitted()
         return int(self.attractor_labels_.max(initial=-1)) + 1
 

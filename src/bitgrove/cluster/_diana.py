@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from bitgrove._core.hierarchy import dendrogram, splinters
+from bitgrove._docstrings import ITEMS, NEW_ROWS, shares_parameters
 from bitgrove._threads import checkpoint
 from bitgrove.cluster._centres import warn_of_empty_clusters
 from bitgrove.cluster._dendrogram import Links, safe_unit
@@ -65,8 +66,9 @@ class DivisiveClustering(HierarchyModel):
         self.distance_threshold = distance_threshold
         self.n_jobs = n_jobs
 
+    @shares_parameters(ITEMS)
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster ``X``: whatever the metric measures. ``y`` is not used."""
+        """Cluster ``X``: whatever the metric measures."""
         metric, items = self._read_for_fit(X)
         matrix = _divide(dissimilarities(metric, items), self.n_jobs)
         tops = self._top_nodes(matrix)
@@ -90,6 +92,7 @@ class DivisiveClustering(HierarchyModel):
         n_alone = (self.children_ < n_rows).sum(axis=1)
         return float(1 - (heights / heights[-1] * n_alone).sum() / n_rows)
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster whose items are nearest on average to each row, as splinter groups grow."""
         return self._predict(X)

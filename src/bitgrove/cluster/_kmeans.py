@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
+from bitgrove._docstrings import NUMERIC_ROWS, shares_parameters
 from bitgrove.cluster._centres import NumericCentreModel, warn_of_empty_clusters
 from bitgrove.cluster._lloyd import Clustering, best_run, lloyd
 from bitgrove.cluster._seeding import kmeans_plusplus
@@ -95,8 +96,9 @@ class KMeans(NumericCentreModel):
         self.algorithm = algorithm
         self.n_jobs = n_jobs
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters of ``X``: numeric rows without missing values. ``y`` is not used."""
+        """Find the clusters of ``X``: numeric rows without missing values."""
         with fitting(self, X, sample_weight) as fit:
 
             def run() -> Clustering:

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from bitgrove._docstrings import NUMERIC_ROWS, shares_parameters
 from bitgrove.cluster._centres import NumericCentreModel, warn_of_empty_clusters
 from bitgrove.cluster._lloyd import Clustering, best_run
 from bitgrove.cluster._manhattan import ManhattanSearch, alternate, manhattan_seeds
@@ -91,8 +92,9 @@ class KMedians(NumericCentreModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters of ``X``: numeric rows without missing values. ``y`` is not used."""
+        """Find the clusters of ``X``: numeric rows without missing values."""
         with fitting(self, X, sample_weight, n_passes=_TYPICAL_PASSES) as fit:
 
             def run() -> Clustering:

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from bitgrove._checks import require_indices
 from bitgrove._core.medoids import swaps
+from bitgrove._docstrings import ITEMS, shares_parameters
 from bitgrove._input import read_weights
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
@@ -78,8 +79,9 @@ class MedoidModel(ItemCentreModel):
         """Any further fitted attributes."""
         return {}
 
+    @shares_parameters(ITEMS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the medoids of ``X``: whatever the metric measures. ``y`` is not used."""
+        """Find the medoids of ``X``: whatever the metric measures."""
         metric, items = self._resolve(X)
         check_cluster_count(self.n_clusters, len(items))
         weights = read_weights(sample_weight, len(items))
@@ -152,10 +154,12 @@ class MedoidModel(ItemCentreModel):
     def _random_rows(self, panels: Panels, random: np.random.Generator) -> np.ndarray:
         return random.choice(panels.n_rows, self.n_clusters, replace=False)
 
+    @shares_parameters(ITEMS)
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give ``labels_``."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @shares_parameters(ITEMS)
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give the distance from each row to each medoid."""
         return self.fit(X, sample_weight=sample_weight).transform(X)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import require
+from bitgrove._docstrings import NUMERIC_ROWS, shares_parameters
 from bitgrove._input import read_weights
 from bitgrove._threads import Pool
 from bitgrove.cluster._centres import NumericCentreModel, warn_of_empty_clusters
@@ -137,8 +138,9 @@ class MiniBatchKMeans(NumericCentreModel):
         self.reassignment_ratio = reassignment_ratio
         self.n_jobs = n_jobs
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters of ``X``: numeric rows without missing values. ``y`` is not used."""
+        """Find the clusters of ``X``: numeric rows without missing values."""
         with fitting(
             self, X, sample_weight, n_random_runs=_RANDOM_RUNS, n_passes=_TYPICAL_PASSES
         ) as fit:
@@ -210,6 +212,7 @@ class MiniBatchKMeans(NumericCentreModel):
                 break
         return progress
 
+    @shares_parameters(NUMERIC_ROWS)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step, with all of ``X`` as the batch. The first needs ``n_clusters`` rows."""
         model = self

@@ -15,6 +15,7 @@ from sklearn.utils._param_validation import (
 
 from bitgrove._checks import require, require_array, require_indices, require_within
 from bitgrove._core.density import steep
+from bitgrove._docstrings import ITEMS, shares_parameters
 from bitgrove.cluster._dissimilarities import in_double
 from bitgrove.cluster._reachability import Ordering, order_points
 from bitgrove.cluster._spaces import DensityEstimator, MeasuredSpace, Space
@@ -147,6 +148,7 @@ class OPTICS(DensityEstimator):
         self.memory = memory
         self.n_jobs = n_jobs
 
+    @shares_parameters(ITEMS)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Order ``X``, which is whatever the metric measures, and extract its clusters."""
         space = _in_double(self._read_space(X), X)

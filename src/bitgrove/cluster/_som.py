@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from bitgrove._checks import FLOATS, require_array, require_indices, require_within
 from bitgrove._core.distance.points import MAX_TARGETS, Points
+from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import read_table, read_weights
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
@@ -156,8 +157,9 @@ class SelfOrganizingMap(NumericCentreModel):
         self.verbose = verbose
         self.n_jobs = n_jobs
 
+    @shares_parameters(NUMERIC_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the map to numeric rows without missing values. ``y`` is not used."""
+        """Fit the map to numeric rows without missing values."""
         self._validate_params()
         table = read_table(X)
         points = Points(table.to_numeric(type(self).__name__))
@@ -280,21 +282,25 @@ class SelfOrganizingMap(NumericCentreModel):
         with Pool(self.n_jobs, search.seconds) as pool:
             return search.costs(pool)
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each row's best-matching unit: without ``n_clusters``, its number."""
         units = self._match(X)[0]
         return self.unit_labels_.ravel()[units]
 
+    @shares_parameters(NEW_ROWS)
     def locate(self, X: Any) -> np.ndarray:
         """The row and column on the map of each row's best-matching unit, the first on a tie."""
         return np.column_stack(np.divmod(self._match(X)[0], self._lattice.n_columns))
 
+    @shares_parameters(NEW_ROWS)
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
         """The mean distance from the rows to their best-matching units."""
         distances = np.sqrt(self._match(X)[1], dtype=np.float64)
         weights = read_weights(sample_weight, len(distances))
         return float(self._restore(np.average(distances, weights=weights)))
 
+    @shares_parameters(NEW_ROWS)
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
         """The share of rows whose best and second-best units are not neighbours on the map."""
         points, prototypes = self._align(X, self._flat_prototypes)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, validate_params
 
 from bitgrove._checks import INTEGERS, require, require_array, require_indices, require_within
+from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Schema, Table, make_table, read_like, read_table
 from bitgrove._input.selection import find_column
 from bitgrove._lazy import cached_property
@@ -151,8 +152,9 @@ class STING(GridModel):
         self.attributes = attributes
         self.bounds = bounds
 
+    @shares_parameters(DENSE_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Summarise and cluster the rows of ``X``. ``y`` is not used."""
+        """Summarise and cluster the rows of ``X``."""
         self._validate_params()
         table = read_table(X)
         listed = () if self.attributes is None else self.attributes
@@ -161,6 +163,7 @@ class STING(GridModel):
             raise ValueError("attributes lists every column of X. Leave some to place rows by.")
         return self._add(table, sample_weight, attributes, is_first=True)
 
+    @shares_parameters(DENSE_ROWS)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to the cells. The first call fixes the grid, so give ``n_bins`` and ``bounds``.
 
@@ -215,6 +218,7 @@ class STING(GridModel):
         )
         return self
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of the cell that each row lies in, or -1. Its attributes may be missing."""
         positions = _read_positions(self._read(X), self._attributes)
@@ -304,10 +308,15 @@ class STING(GridModel):
         )
 
     def cells(self, layer: int = -1) -> Any:
-        """A table of one layer's occupied cells. Layer 0 is the top, and -1 the bottom.
+        """A table of one layer's occupied cells.
 
         It has each spatial column's ``_low`` and ``_high``, the ``count``, and each attribute's
         ``_mean``, ``_std``, ``_min``, ``_max`` and ``_distribution``.
+
+        Parameters
+        ----------
+        layer : int, default=-1
+            Layer 0 is the top, and -1 the bottom.
         """
         if not isinstance(layer, Integral) or not -self.n_layers_ <= layer < self.n_layers_:
             raise ValueError(f"layer must be from 0 to {self.n_layers_ - 1}, or -1, not {layer!r}.")
@@ -346,15 +355,18 @@ class STING(GridModel):
 
     @property
     def n_clusters_(self) -> int:
+        """The number of clusters."""
         self._check_fitted()
         return int(self._dense_labels.max(initial=-1)) + 1
 
     @property
     def n_layers_(self) -> int:
+        """The number of layers of cells."""
         return len(self._hierarchy.layers)
 
     @property
     def min_density_(self) -> float:
+        """The density at which a bottom cell is in a cluster, in rows for each unit of area."""
         self._check_fitted()
         return self._min_count / _volume(self._lattice)
 

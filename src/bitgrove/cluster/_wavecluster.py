@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import INTEGERS, require, require_array
+from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import read_table
 from bitgrove._state import Record
 from bitgrove.cluster._grid import Cells, Lattice
@@ -128,8 +129,9 @@ class WaveCluster(GridModel):
         self.connectivity = connectivity
         self.bounds = bounds
 
+    @shares_parameters(DENSE_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of ``X`` at every level up to ``level``. ``y`` is not used."""
+        """Cluster the rows of ``X`` at every level up to ``level``."""
         self._validate_params()
         taps, table = read_filter(self.wavelet), read_table(X)
         values = self._numbers(table)
@@ -181,8 +183,15 @@ class WaveCluster(GridModel):
         held = held[is_kept[held]]
         return np.where(np.isin(components, held), held.searchsorted(components), -1)
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any, level: int | None = None) -> np.ndarray:
-        """The cluster of the cell over each row, or -1, at ``level`` or else the fitted one."""
+        """The cluster of the cell over each row, or -1.
+
+        Parameters
+        ----------
+        level : int, optional
+            A level of the transform, up to the fitted one, which is the default.
+        """
         values = self._numbers(self._read(X))
         if level is None:
             level = len(self._levels)
@@ -209,20 +218,25 @@ class WaveCluster(GridModel):
 
     @property
     def n_clusters_(self) -> int:
+        """The number of clusters."""
         return int(self._last.labels.max(initial=-1)) + 1
 
     @property
     def threshold_(self) -> float:
+        """The coefficient at which a cell is in a cluster."""
         return self._last.threshold
 
     @property
     def cell_centers_(self) -> np.ndarray:
+        """The centres of the cells that are in clusters."""
         return self._last.lattice.corners(self._last.cells.coordinates + 0.5)
 
     @property
     def cell_coefficients_(self) -> np.ndarray:
+        """The coefficient of each cell in ``cell_centers_``."""
         return self._last.coefficients
 
     @property
     def cell_labels_(self) -> np.ndarray:
+        """The cluster of each cell in ``cell_centers_``."""
         return self._last.labels

@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils._param_validation import Interval
 
 from bitgrove import ensemble
+from bitgrove._docstrings import DASK_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._state import Stateful
 from bitgrove._threads import count_threads
 from bitgrove.dask._growing import grow_forest
@@ -21,6 +22,13 @@ from bitgrove.dask._survey import take_survey
 from bitgrove.ensemble._forest import BaseForest
 from bitgrove.tree._model import TreeModel
 from bitgrove.tree._targets import warn_of_quantity
+
+_OWN_PARAMETERS = """n_shares : int, default=None
+    Deal the rows at random into this many shares, and grow each tree on one of them. With 1,
+    the forest is the ordinary one. None takes the fewest that fit the workers' memory. With a
+    number, one ``random_state`` gives the same forest on any cluster.
+n_jobs : int, default=None
+    The threads of one task. None grows trees with all of a worker's, and predicts with one."""
 
 
 def _from_local(name: str) -> property:
@@ -48,12 +56,9 @@ class _Forest(MultiOutputMixin, Stateful):
     feature_importances_ = _from_local("feature_importances_")
     n_outputs_ = _from_local("n_outputs_")
 
+    @shares_parameters(DASK_ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the forest on the current client's workers.
-
-        X is a Dask array or data frame. ``y`` and ``sample_weight`` are matched to its rows by
-        position, and may be Dask collections or in memory.
-        """
+        """Grow the forest on the current client's workers."""
         self._validate_params()
         forest = self._local_class(**self._get_local_parameters())
         forest._check_parameters()
@@ -76,6 +81,7 @@ class _Forest(MultiOutputMixin, Stateful):
         self._check_fitted()
         return copy(self._local).set_params(**self._get_local_parameters())
 
+    @shares_parameters(DASK_ROWS)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """A classifier's accuracy or a regressor's R², computed now, on the workers."""
         model = self.to_local()
@@ -93,20 +99,12 @@ class _Forest(MultiOutputMixin, Stateful):
         return predict_lazily(self.to_local(), "predict", X, dtype, outputs)
 
 
+@shares_parameters(_OWN_PARAMETERS, ensemble.RandomForestClassifier)
 class RandomForestClassifier(ClassifierMixin, _Forest):
     """A random forest over a Dask array or data frame, which no one worker need hold.
 
     It takes the parameters of `bitgrove.ensemble.RandomForestClassifier`, except ``oob_score``,
-    ``warm_start`` and ``verbose``. These two are its own:
-
-    Parameters
-    ----------
-    n_shares : int, default=None
-        Deal the rows at random into this many shares, and grow each tree on one of them. With 1,
-        the forest is the ordinary one. None takes the fewest that fit the workers' memory. With a
-        number, one ``random_state`` gives the same forest on any cluster.
-    n_jobs : int, default=None
-        The threads of one task. None grows trees with all of a worker's, and predicts with one.
+    ``warm_start`` and ``verbose``.
 
     Attributes
     ----------
@@ -162,15 +160,18 @@ class RandomForestClassifier(ClassifierMixin, _Forest):
     ) -> None:
         self._keep_parameters(locals())
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> Any:
         """The most probable class of each row, as a lazy collection that is cut as X is."""
         classes = [self.classes_] if self.n_outputs_ == 1 else self.classes_
         return self._predict(X, np.result_type(*classes))
 
+    @shares_parameters(NEW_ROWS)
     def predict_proba(self, X: Any) -> Any:
         """The class probabilities of each row, lazily; or a list of them for each output."""
         return self._predict_by_class(X, "predict_proba")
 
+    @shares_parameters(NEW_ROWS)
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithms of `predict_proba`."""
         return self._predict_by_class(X, "predict_log_proba")
@@ -191,11 +192,12 @@ def _predict_output(method: str, output: int, model: BaseForest, rows: Any) -> n
     return np.asarray(getattr(model, method)(rows)[output])
 
 
+@shares_parameters(_OWN_PARAMETERS, ensemble.RandomForestRegressor)
 class RandomForestRegressor(RegressorMixin, _Forest):
     """A random forest for numbers, over a Dask array or data frame.
 
     It takes the parameters of `bitgrove.ensemble.RandomForestRegressor`, except ``oob_score``,
-    ``warm_start``, ``verbose`` and ``quantiles``. ``n_shares``, ``n_jobs`` and the attributes are
+    ``warm_start``, ``verbose`` and ``quantiles``. The attributes are
     those of `bitgrove.dask.RandomForestClassifier`.
 
     Examples
@@ -240,6 +242,7 @@ class RandomForestRegressor(RegressorMixin, _Forest):
     ) -> None:
         self._keep_parameters(locals())
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> Any:
         """The predicted value of each row, as a lazy collection that is cut as X is."""
         return self._predict(X, np.float64)

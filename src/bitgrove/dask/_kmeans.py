@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from bitgrove import cluster
 from bitgrove._core.distance.points import Points
+from bitgrove._docstrings import DASK_ROWS, IGNORED_TARGET, NEW_ROWS, shares_parameters
 from bitgrove._input.targets import check_total_weight, read_some_weights
 from bitgrove._threads import Pool, count_threads
 from bitgrove.cluster._centres import warn_of_empty_clusters
@@ -116,8 +117,9 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
         hints: dict[str, Any] = {"copy_x": copy_x, "algorithm": algorithm, "n_jobs": n_jobs}
         super().__init__(n_clusters, verbose=verbose, random_state=random_state, **run, **hints)
 
+    @shares_parameters(IGNORED_TARGET, DASK_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters of ``X``: numeric rows without missing values. ``y`` is not used."""
+        """Find the clusters of ``X``: numeric rows without missing values."""
         self._validate_params()
         count_threads(self.n_jobs)  # Refuses 0 before the data is read.
         X, n_runs = require_table(X), count_runs(self.init, self.n_init, depth=1)
@@ -179,12 +181,14 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
         model._set_fitted(**(state or self._get_portable()))
         return model
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> Any:
         """The index of the nearest centre to each row."""
         if not is_dask_collection(X):
             return super().predict(X)
         return predict_lazily(self._for_tasks(), "predict", X, np.int32)
 
+    @shares_parameters(NEW_ROWS)
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
         if not is_dask_collection(X):
@@ -193,6 +197,7 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
         names = model.get_feature_names_out().tolist()
         return predict_lazily(model, _measure, X, self._distance_type(X), names)
 
+    @shares_parameters(NEW_ROWS)
     def score_samples(self, X: Any) -> Any:
         """Minus the distance from each row to its nearest centre: the lower, the more unusual."""
         if not is_dask_collection(X):
@@ -208,6 +213,7 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
         )
         return np.float32 if single and self._exponent is None else np.float64
 
+    @shares_parameters(NEW_ROWS)
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia that the rows have about their nearest centres."""
         if not is_dask_collection(X):

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from bitgrove._checks import require, require_array, require_type
 from bitgrove._core.mixed import gower as kernel
 from bitgrove._core.mixed.panels import to_panels
+from bitgrove._docstrings import MIXED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import TableEstimator, read_like
 from bitgrove._lazy import cached_property
 from bitgrove.distance._blocks import full_matrix
@@ -158,8 +159,9 @@ class Gower(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
         self.asymmetric_features = asymmetric_features
         self.n_jobs = n_jobs
 
+    @shares_parameters(MIXED_ROWS)
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Freeze the ranges and categories of X, and keep its rows. ``y`` is not used."""
+        """Freeze the ranges and categories of X, and keep its rows."""
         scales, (table,) = learn_scales(
             X, None, self.weights, self.categorical_features, self.asymmetric_features
         )
@@ -167,18 +169,27 @@ class Gower(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
         self._set_fitted(metric_=GowerMetric(scales), _schema=scales.schema, _rows=rows)
         return self
 
+    @shares_parameters(NEW_ROWS)
     def transform(self, X: Any) -> np.ndarray:
         """The distance from each row of X to each fitted row, as ``"precomputed"`` takes it."""
         self._check_fitted()
         return full_matrix(self.metric_, self.metric_.read(X), self._rows, self.n_jobs, _WAY_OUT)
 
+    @shares_parameters(NEW_ROWS)
     def pairwise(self, X: Any, Y: Any = None) -> np.ndarray:
-        """The distance from each row of X to each row of Y, or of X if there is no Y."""
+        """The distance from each row of X to each row of Y, or of X if there is no Y.
+
+        Parameters
+        ----------
+        Y : table, optional
+            Rows of the same kind. By default X.
+        """
         self._check_fitted()
         return full_matrix(*self.metric_.with_items(X, Y), self.n_jobs, _WAY_OUT)
 
     @property
     def ranges_(self) -> np.ndarray:
+        """Each column's range, or NaN if it has none."""
         self._check_fitted()
         return self.metric_.scales.ranges()
 

@@ -20,6 +20,7 @@ from tqdm import tqdm
 
 from bitgrove._checks import require_array
 from bitgrove._core import margins
+from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Table, TableEstimator, read_labels, read_table
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
@@ -119,8 +120,15 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
         self.verbose = verbose
         self.n_jobs = n_jobs
 
+    @shares_parameters(DENSE_ROWS)
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the map from numeric rows without missing values, and their classes."""
+        """Learn the map from numeric rows without missing values, and their classes.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,)
+            The class of each row.
+        """
         self._validate_params()
         table = read_table(X)
         given = _dense_numbers(table)
@@ -184,6 +192,7 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
             )
         return mapping, float(result.fun), n_iter
 
+    @shares_parameters(NEW_ROWS)
     def transform(self, X: Any) -> np.ndarray:
         """Map rows to the space in which Euclidean distance is the learned one."""
         return _dense_numbers(self._read(X)) @ self.components_.T

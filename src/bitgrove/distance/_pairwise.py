@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bitgrove._core.distance.points import load_kernel
+from bitgrove._docstrings import shares_parameters
 from bitgrove._threads import Pool
 from bitgrove.distance._blocks import condensed_matrix, full_matrix
 from bitgrove.distance._direct import measure_directly
@@ -56,12 +57,16 @@ def pairwise_distances(
     return out
 
 
+@shares_parameters(pairwise_distances)
 def pdist(
     X: Any, metric: Any = "euclidean", *, n_jobs: int | None = None, **params: Any
 ) -> np.ndarray:
     """The distance from each item of X to those after it, as SciPy's condensed matrix.
 
-    The parameters are those of `pairwise_distances`.
+    Parameters
+    ----------
+    X : table, or sequence of sets, strings or series
+        The rows or other items that the metric measures.
 
     Examples
     --------
@@ -78,12 +83,16 @@ def pdist(
     return condensed_matrix(resolved, items, n_jobs, WAY_OUT)
 
 
+@shares_parameters(pairwise_distances)
 def paired_distances(
     X: Any, Y: Any, metric: Any = "euclidean", *, n_jobs: int | None = None, **params: Any
 ) -> np.ndarray:
     """The distance from each item of X to the item of Y in the same place.
 
-    The parameters are those of `pairwise_distances`.
+    Parameters
+    ----------
+    X, Y : table, or sequence of sets, strings or series
+        Equally many items. If both are data frames, their columns are matched by name.
 
     Examples
     --------

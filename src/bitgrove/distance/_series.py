@@ -8,6 +8,7 @@ import numpy as np
 
 from bitgrove._checks import require, require_array, require_type, require_within
 from bitgrove._core.sequence import grid
+from bitgrove._docstrings import shares_parameters
 from bitgrove._memory import require_memory
 from bitgrove._threads import checkpoint
 from bitgrove.distance._metric import TYPE_NAMES, Resolved, check_parameters
@@ -128,8 +129,9 @@ def dtw(x: Any, y: Any, window: int | None = None) -> float:
     return grid.warp(*_read_pair(x, y), _read_window(window))
 
 
+@shares_parameters(dtw)
 def dtw_path(x: Any, y: Any, window: int | None = None) -> np.ndarray:
-    """The steps that dynamic time warping matches. The parameters are those of `dtw`.
+    """The steps that dynamic time warping matches.
 
     Returns
     -------

@@ -12,6 +12,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from tqdm import tqdm
 
 from bitgrove._checks import require
+from bitgrove._docstrings import LABELLED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Schema, Table, TableEstimator, read_table, read_weights
 from bitgrove.ensemble._extra_trees import ExtraTreesClassifier
 from bitgrove.ensemble._layer import FoldForest, Folds, widen, widen_schema
@@ -119,6 +120,7 @@ class CascadeForestClassifier(ClassifierMixin, MultiOutputMixin, TableEstimator)
         tags.classifier_tags.multi_label = True
         return tags
 
+    @shares_parameters(LABELLED_ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the layers. For several labels or outputs, ``y`` has a column for each."""
         self._validate_params()
@@ -206,20 +208,24 @@ class CascadeForestClassifier(ClassifierMixin, MultiOutputMixin, TableEstimator)
 
     @property
     def n_classes_(self) -> Any:
+        """The number of classes, or a list of them for each output."""
         self._check_fitted()
         return self._forests[0][0].n_classes_
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row, in each output; the first class on a tie."""
         shares = self._average(X)
         return self._forests[0][0]._decide(shares)
 
+    @shares_parameters(NEW_ROWS)
     def predict_proba(self, X: Any) -> Any:
         """The class probabilities of each row, or a list of them for each output."""
         shares = self._average(X)
         forest = self._forests[0][0]
         return forest._one_or_all(forest._by_output(shares))
 
+    @shares_parameters(NEW_ROWS)
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithms of `predict_proba`."""
         shares = self._average(X)

@@ -3,17 +3,24 @@
 from functools import partialmethod
 from typing import TYPE_CHECKING
 
+from bitgrove._docstrings import shares_parameters
 from bitgrove.ensemble._random_forest import RandomForestClassifier, RandomForestRegressor
 
 
+@shares_parameters(RandomForestClassifier)
 class ExtraTreesClassifier(RandomForestClassifier):
     """A forest whose nodes draw one cut in each candidate column, and keep the best of those.
 
     A threshold is uniform between the node's extreme values, and a categorical column is cut
     into a random subset of the node's levels and the rest.
 
-    The parameters, attributes and methods are those of `RandomForestClassifier`, but
-    ``bootstrap`` is False by default, and ``category_guard`` has no search to guard.
+    It has the attributes and methods of `RandomForestClassifier`.
+    ``category_guard`` has no effect, as no subset is searched for.
+
+    Parameters
+    ----------
+    bootstrap : bool, default=False
+        Grow each tree on rows drawn with replacement. Anything out of bag needs this.
 
     Examples
     --------
@@ -29,11 +36,17 @@ class ExtraTreesClassifier(RandomForestClassifier):
         __init__ = partialmethod(RandomForestClassifier.__init__, bootstrap=False)
 
 
+@shares_parameters(RandomForestRegressor)
 class ExtraTreesRegressor(RandomForestRegressor):
     """The regressor that grows its trees as `ExtraTreesClassifier` does.
 
-    The parameters, attributes and methods are those of `RandomForestRegressor`, but
-    ``bootstrap`` is False by default, and ``category_guard`` has no search to guard.
+    It has the attributes and methods of `RandomForestRegressor`.
+    ``category_guard`` has no effect, as no subset is searched for.
+
+    Parameters
+    ----------
+    bootstrap : bool, default=False
+        Grow each tree on rows drawn with replacement. Anything out of bag needs this.
 
     Examples
     --------

@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt
 
 from bitgrove._checks import require, require_type
+from bitgrove._docstrings import LABELLED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Table, read_further, read_table, read_weights
 from bitgrove._lazy import cached_property
 from bitgrove._threads import Pool
@@ -59,6 +60,7 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
     _tree_class: ClassVar[type[BaseDecisionTree]]
     _splitter: ClassVar[str] = "best"
 
+    @shares_parameters(LABELLED_ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest, or with ``warm_start`` the trees that it still lacks."""
         self._check_parameters()
@@ -219,10 +221,12 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
     def __getitem__(self, index: Any) -> Any:
         return self.estimators_[index]
 
+    @shares_parameters(NEW_ROWS)
     def apply(self, X: Any) -> np.ndarray:
         """The number of the leaf that each row ends in, for each tree."""
         return self._leaves(X)
 
+    @shares_parameters(NEW_ROWS)
     def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
         """A sparse matrix of rows by all trees' nodes, and where each tree's nodes start."""
         leaves = self._leaves(X)

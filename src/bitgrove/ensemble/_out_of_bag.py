@@ -31,8 +31,13 @@ class OutOfBag(TreeModel):
     def oob_error_curve(self, X: Any, y: Any) -> Any:
         """The out-of-bag error of the first tree, the first two, and so on.
 
-        X and y must be those of the fit. The table has ``n_trees``, ``error`` (the share of wrong
-        rows, or the mean squared error) and ``n_rows``, the rows left out by some tree so far.
+        The table has ``n_trees``, ``error`` (the share of wrong rows, or the mean squared error)
+        and ``n_rows``, the rows left out by some tree so far.
+
+        Parameters
+        ----------
+        X, y
+            Those of the fit, with the rows in the same order.
         """
         table, targets = read_fitted_rows(self, X, y)
         masks, draws = self._out_of_bag_masks(), self._draws()
@@ -69,9 +74,14 @@ class OutOfBag(TreeModel):
     def oob_permutation_importance(self, X: Any, y: Any) -> Any:
         """How much a tree's out-of-bag error rises when a column is permuted (Breiman, 2001).
 
-        X and y must be those of the fit. The table has a row for each ``column``, in the order of
-        the fit, with the mean over the trees as ``importance``, and its ``standard_error``.
-        The error is the share of wrong rows, or the mean squared error.
+        The table has a row for each ``column``, in the order of the fit, with the mean over the
+        trees as ``importance``, and its ``standard_error``. The error is the share of wrong rows,
+        or the mean squared error.
+
+        Parameters
+        ----------
+        X, y
+            Those of the fit, with the rows in the same order.
         """
         table, targets = read_fitted_rows(self, X, y)
         n_columns = self._schema.n_columns

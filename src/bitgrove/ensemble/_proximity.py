@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 
 from bitgrove import _memory
 from bitgrove._core.forest import leaf_mates
+from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._threads import TASK_SECONDS, Pool
 from bitgrove.ensemble._leaves import leaves_by_tree
 from bitgrove.tree._model import TreeModel
@@ -21,11 +22,17 @@ _SAMPLED_ROWS = 256
 
 
 class Proximity(TreeModel):
+    @shares_parameters(NEW_ROWS)
     def proximity(self, X: Any, Y: Any = None, n_neighbors: int | None = None) -> csr_matrix:
         """The share of trees in which a row of X and a row of Y end in the same leaf.
 
-        Y defaults to X. With ``n_neighbors``, each row of the sparse result keeps only that many
-        of its largest entries. Ties go to the row itself if Y is None, then to the earlier row.
+        Parameters
+        ----------
+        Y : table, optional
+            Rows of the same kind. By default X.
+        n_neighbors : int, optional
+            Keep only this many of the largest entries in each row of the sparse result. Ties go to
+            the row itself if Y is None, then to the earlier row.
         """
         if n_neighbors is not None and (
             isinstance(n_neighbors, bool)

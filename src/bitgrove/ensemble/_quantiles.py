@@ -9,6 +9,7 @@ import numpy as np
 
 from bitgrove._checks import require, require_array, require_starts, require_within
 from bitgrove._core.forest import leaf_mates
+from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import Table
 from bitgrove._state import Record
 from bitgrove._threads import Pool
@@ -77,11 +78,16 @@ class Quantiles(BaseForest):
     quantiles: bool
     _leaf_targets: LeafTargets
 
+    @shares_parameters(NEW_ROWS)
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """Quantiles of the target given each row. The forest needs ``quantiles=True``.
 
-        ``quantiles`` is a number from 0 to 1, or a list of them. The result has the shape of
-        `predict`'s, and for a list one more axis at the end.
+        The result has the shape of `predict`'s, and for a list one more axis at the end.
+
+        Parameters
+        ----------
+        quantiles : float or list of float
+            Each from 0 to 1.
         """
         self._check_fitted()
         if "_leaf_targets" not in vars(self):

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from bitgrove._core.info import counting
+from bitgrove._docstrings import shares_parameters
 from bitgrove._input import read_labels, read_targets, read_weights
 from bitgrove._threads import Pool, blocks
 from bitgrove.feature_selection._estimators import Estimator, make_continuous
@@ -79,6 +80,7 @@ def mutual_info_classif(
     return _estimate_columns(features, target, n_neighbors, random_state, n_jobs)
 
 
+@shares_parameters(mutual_info_classif)
 def mutual_info_regression(
     X: Any,
     y: Any,
@@ -92,7 +94,12 @@ def mutual_info_regression(
     """Estimate each column's mutual information with a continuous target, in nats.
 
     Continuous columns get the first estimator of Kraskov, Stögbauer and Grassberger (2004), and
-    discrete ones that of Ross (2014). See `mutual_info_classif` for the parameters.
+    discrete ones that of Ross (2014).
+
+    Parameters
+    ----------
+    y : sequence
+        The target of each row: a number.
 
     Examples
     --------

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
+from bitgrove._docstrings import shares_parameters
 from bitgrove._input import make_table, read_weights
 from bitgrove._input.selection import require_distinct
 from bitgrove._input.sources import open_table
@@ -18,6 +19,7 @@ from bitgrove.info._counts import (
     read_counts,
     require_one_form,
 )
+from bitgrove.info._entropy import entropy
 from bitgrove.info._labels import drops_missing, label_columns, read_variables, without_missing
 
 # Below this, a pair is mostly Python's work, and threads would only contend for the GIL.
@@ -40,6 +42,7 @@ def _tabulate(arguments: dict[str, Any], counts: Any, sample_weight: Any, missin
     return cross_tabulate(first, second, weights)
 
 
+@shares_parameters(entropy)
 def mutual_information(
     x: Any = None,
     y: Any = None,
@@ -59,8 +62,6 @@ def mutual_information(
         Observations, paired by position. A table stands for its columns' joint variable.
     counts : 2-D array
         Instead of observations, their contingency table, with a row for each label of `x`.
-    sample_weight, missing, base
-        As in `entropy`.
 
     Examples
     --------
@@ -74,6 +75,7 @@ def mutual_information(
 information_gain = mutual_information
 
 
+@shares_parameters(entropy)
 def conditional_entropy(
     values: Any = None,
     given: Any = None,
@@ -85,7 +87,12 @@ def conditional_entropy(
 ) -> float:
     """H(values | given): the entropy of `values` that is left once `given` is known.
 
-    `counts` has a row for each label of `values`. See `mutual_information` for the parameters.
+    Parameters
+    ----------
+    values, given : sequence or table
+        Observations, paired by position. A table stands for its columns' joint variable.
+    counts : 2-D array
+        Instead of observations, their contingency table, with a row for each label of `values`.
 
     Examples
     --------
@@ -99,6 +106,7 @@ def conditional_entropy(
     return max(0.0, -sum(map(mean_log, in_blocks(shares), in_blocks(conditional)))) / unit
 
 
+@shares_parameters(mutual_information)
 def gain_ratio(
     x: Any = None,
     y: Any = None,
@@ -109,7 +117,7 @@ def gain_ratio(
 ) -> float:
     """The information gain of attribute `x` about class `y`, over the entropy of `x`.
 
-    It is 0 for a constant attribute. See `mutual_information` for the parameters.
+    It is 0 for a constant attribute.
 
     Examples
     --------
@@ -121,6 +129,7 @@ def gain_ratio(
     return min(cells.mutual_information() / split_information, 1.0) if split_information else 0.0
 
 
+@shares_parameters(mutual_information)
 def gini_gain(
     x: Any = None,
     y: Any = None,
@@ -130,8 +139,6 @@ def gini_gain(
     missing: str = "keep",
 ) -> float:
     """The fall in the Gini impurity of class `y` when each label of `x` gets a branch.
-
-    See `mutual_information` for the parameters.
 
     Examples
     --------
@@ -144,6 +151,7 @@ def gini_gain(
     return max(0.0, float((cells.weights / cells.total * (in_branch - overall)).sum()))
 
 
+@shares_parameters(mutual_information)
 def chi_square(
     x: Any = None,
     y: Any = None,
@@ -155,8 +163,12 @@ def chi_square(
 ) -> ChiSquare:
     """Pearson's test that two discrete variables are independent.
 
-    Weights and `counts` are numbers of cases, and labels with none are left out. `correction`
-    applies Yates's continuity correction to a 2 × 2 table. See `mutual_information` for the rest.
+    Weights and `counts` are numbers of cases, and labels with none are left out.
+
+    Parameters
+    ----------
+    correction : bool, default=False
+        Apply Yates's continuity correction to a 2 × 2 table.
 
     Examples
     --------
@@ -182,6 +194,7 @@ def chi_square(
     return ChiSquare(statistic, freedom, float(chdtrc(freedom, statistic)))
 
 
+@shares_parameters(entropy)
 def mutual_information_matrix(
     X: Any,
     *,
@@ -194,7 +207,13 @@ def mutual_information_matrix(
 
     A data frame gives a square frame of its library, and any other table an array.
     ``missing="drop"`` leaves rows out pair by pair, and a pair with no row left gets NaN.
-    ``n_jobs=None`` uses every core. See `entropy` for the other parameters.
+
+    Parameters
+    ----------
+    X : table
+        Columns of labels.
+    n_jobs : int, optional
+        Threads to use; every core by default.
 
     Examples
     --------

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bitgrove._core.info import shares as kernel
+from bitgrove._docstrings import shares_parameters
 from bitgrove._input.categories import plain_levels
 from bitgrove._input.frames import is_instance
 from bitgrove.info._counts import in_blocks, nats_per_unit, read_counts
@@ -21,7 +22,7 @@ def kl_divergence(p: Any, q: Any, *, base: float = 2) -> float:
         Counts or probabilities, each scaled to sum to 1. Dicts and Series are matched by label,
         and an absent label counts 0. Otherwise they are matched by position.
     base : float
-        Of the logarithm: 2 gives bits, ``math.e`` nats.
+        The base of the logarithm: 2 gives bits, ``math.e`` nats.
 
     Examples
     --------
@@ -31,11 +32,11 @@ def kl_divergence(p: Any, q: Any, *, base: float = 2) -> float:
     return _divergence(p, q, to_average=False) / nats_per_unit(base)
 
 
+@shares_parameters(kl_divergence)
 def js_divergence(p: Any, q: Any, *, base: float = 2) -> float:
     """The Jensen–Shannon divergence: the mean KL divergence of p and q from their average.
 
-    It is symmetric and at most one bit. Its root is the Jensen–Shannon distance. See
-    `kl_divergence` for the parameters.
+    It is symmetric and at most one bit. Its root is the Jensen–Shannon distance.
 
     Examples
     --------

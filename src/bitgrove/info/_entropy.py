@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bitgrove._core.info import counting
+from bitgrove._docstrings import shares_parameters
 from bitgrove.info._counts import (
     entropy_of,
     gini_of,
@@ -19,6 +20,13 @@ from bitgrove.info._labels import join, read_variables
 
 def self_information(probability: Any, *, base: float = 2) -> Any:
     """The surprise of an event, -log p, for one probability or an array of them.
+
+    Parameters
+    ----------
+    probability : float or array-like
+        From 0 to 1.
+    base : float, default=2
+        The base of the logarithm.
 
     Examples
     --------
@@ -60,7 +68,7 @@ def entropy(
     missing : {"keep", "drop"}
         Whether missing values are one more label, or their rows are left out.
     base : float
-        Of the logarithm: 2 gives bits, ``math.e`` nats.
+        The base of the logarithm: 2 gives bits, ``math.e`` nats.
 
     Examples
     --------
@@ -73,6 +81,7 @@ def entropy(
     return entropy_of(*_distribution({"values": values}, counts, 1, sample_weight, missing)) / unit
 
 
+@shares_parameters(entropy)
 def joint_entropy(
     *variables: Any,
     counts: Any = None,
@@ -82,7 +91,12 @@ def joint_entropy(
 ) -> float:
     """The entropy of several variables taken together, H(X, Y, ...).
 
-    `counts` has one axis for each variable. See `entropy` for the other parameters.
+    Parameters
+    ----------
+    *variables : sequence or table
+        Observations of each variable, paired by position.
+    counts : array
+        Instead of observations, their counts or probabilities, with one axis for each variable.
 
     Examples
     --------
@@ -94,10 +108,11 @@ def joint_entropy(
     return entropy_of(*_distribution(named, counts, None, sample_weight, missing)) / unit
 
 
+@shares_parameters(entropy)
 def gini(
     values: Any = None, *, counts: Any = None, sample_weight: Any = None, missing: str = "keep"
 ) -> float:
-    """The Gini impurity, 1 - Σp²: the chance that two draws differ. Parameters as in `entropy`.
+    """The Gini impurity, 1 - Σp²: the chance that two draws differ.
 
     Examples
     --------

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from bitgrove._checks import FLOATS, require_array, require_indices
 from bitgrove._core.distance.points import MAX_TARGETS, Points
+from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Schema, Table, TableEstimator, read_like, read_table, read_weights
 from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
@@ -184,8 +185,9 @@ class GaussianMixture(DensityMixin, TableEstimator):
         self.verbose_interval = verbose_interval
         self.n_jobs = n_jobs
 
+    @shares_parameters(DENSE_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the mixture to numeric rows without missing values. ``y`` is not used."""
+        """Fit the mixture to numeric rows without missing values."""
         self._validate_params()
         resuming = self.warm_start and self.__sklearn_is_fitted__()
         table = self._read(X) if resuming else read_table(X)
@@ -379,22 +381,27 @@ class GaussianMixture(DensityMixin, TableEstimator):
             components.evaluate(points, pool, **{output: out})
         return out
 
+    @shares_parameters(DENSE_ROWS)
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give ``labels_``."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The most probable component of each row, the first on a tie."""
         return self._evaluate(X, "labels")
 
+    @shares_parameters(NEW_ROWS)
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each component, for each row."""
         return self._evaluate(X, "probabilities")
 
+    @shares_parameters(NEW_ROWS)
     def score_samples(self, X: Any) -> np.ndarray:
         """The natural logarithm of the mixture's density at each row."""
         return self._evaluate(X, "scores")
 
+    @shares_parameters(NEW_ROWS)
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log likelihood of the rows."""
         return self._likelihood(X, sample_weight)[0]
@@ -406,11 +413,13 @@ class GaussianMixture(DensityMixin, TableEstimator):
         count = len(scores) if weights is None else weights.sum()
         return float(np.average(scores, weights=weights)), float(count)
 
+    @shares_parameters(NEW_ROWS)
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion; lower is better. Weights count as repeated rows."""
         score, count = self._likelihood(X, sample_weight)
         return -2 * score * count + self._n_parameters() * math.log(count)
 
+    @shares_parameters(NEW_ROWS)
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion; lower is better. Weights count as repeated rows."""
         score, count = self._likelihood(X, sample_weight)
@@ -424,7 +433,13 @@ class GaussianMixture(DensityMixin, TableEstimator):
         return n_spreads + n_components * n_columns + n_components - 1
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Draw rows from the mixture. Gives the rows and their components, in component order."""
+        """Draw rows from the mixture. Gives the rows and their components, in component order.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            How many rows to draw.
+        """
         form, weights, means, covariances, _ = self._components()
         if not isinstance(n_samples, Integral) or n_samples < 1:
             raise ValueError(f"n_samples must be a whole number of at least 1, not {n_samples!r}.")

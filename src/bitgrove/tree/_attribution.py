@@ -13,6 +13,7 @@ from scipy.special import roots_legendre
 from sklearn.utils import check_random_state, check_scalar
 
 from bitgrove._core.tree import explainer
+from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import Table, make_table
 from bitgrove._input.schema import object_array
 from bitgrove._memory import require_memory
@@ -47,6 +48,7 @@ class Attributing(TreeModel):
         means = sum(_mean_leaf(self._voter(t), self._width) for t in range(len(self._trees)))
         return self._as_predicted(np.asarray(means) / len(self._trees))
 
+    @shares_parameters(NEW_ROWS)
     def shap_values(self, X: Any) -> Any:
         """Each column's part in each row's prediction: exact path-dependent TreeSHAP.
 

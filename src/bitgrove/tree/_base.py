@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 from sklearn.base import clone
 
 from bitgrove._checks import require
+from bitgrove._docstrings import CHECK_INPUT, LABELLED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Table, read_weights
 from bitgrove._lazy import cached_property
 from bitgrove.tree._arrays import TreeArrays
@@ -31,10 +32,12 @@ class BaseTree(Readable, Attributing):
         self._check_fitted()
         return TreeArrays(self._trees[0], self._schema, self._classes, self.n_outputs_)
 
+    @shares_parameters(NEW_ROWS, CHECK_INPUT)
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The number of the leaf that each row ends in."""
         return self._leaves(X)[:, 0]
 
+    @shares_parameters(NEW_ROWS, CHECK_INPUT)
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """A sparse matrix of rows by nodes, with 1 where the row passes the node."""
         leaves = self.apply(X)
@@ -45,8 +48,10 @@ class BaseTree(Readable, Attributing):
         return self.tree_.max_depth
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return self.tree_.n_leaves
 
+    @shares_parameters(LABELLED_ROWS)
     def prune(
         self, X_val: Any, y_val: Any, sample_weight: Any = None, *, method: str = "reduced_error"
     ) -> Self:
@@ -55,6 +60,13 @@ class BaseTree(Readable, Attributing):
         "reduced_error" gives the smallest of all subtrees with the least error on them.
         "cost_complexity" chooses only among this tree and those of its weakest-link sequence.
         Error is the weight of wrong classes or, in a regressor, the criterion's loss.
+
+        Parameters
+        ----------
+        X_val, y_val
+            The held-out rows and their targets.
+        method : {"reduced_error", "cost_complexity"}, default="reduced_error"
+            Which subtrees to choose among.
         """
         if method not in ("reduced_error", "cost_complexity"):
             raise ValueError(f'method is "reduced_error" or "cost_complexity", not {method!r}.')

@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from bitgrove._checks import require_within
 from bitgrove._core.tree import structure
+from bitgrove._docstrings import LABELLED_ROWS, shares_parameters
 from bitgrove._input import Table
 from bitgrove.tree._collapse import collapse
 from bitgrove.tree._draft import Draft, Rules
@@ -89,8 +90,15 @@ class C45Classifier(MultiwayTree):
     ) -> None:
         self._keep_parameters(locals())
 
+    @shares_parameters(LABELLED_ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow and prune the tree. Weights count cases: a row of weight 2 is two rows."""
+        """Grow and prune the tree. Weights count cases: a row of weight 2 is two rows.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,)
+            The class of each row, matched by position.
+        """
         table, targets, weights = self._read_training(X, y, sample_weight)
         if weights.sum() > MOST_CASES:
             raise ValueError(

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 
 from bitgrove._checks import require
+from bitgrove._docstrings import CHECK_INPUT, LABELLED_ROWS, shares_parameters
 from bitgrove._input import Table, make_table, read_table, read_weights
 from bitgrove._threads import Pool
 from bitgrove.tree._base import CROSS_VALIDATION_STATE, BaseTree
@@ -55,8 +56,9 @@ class BaseDecisionTree(PruningPath, BaseTree):
     _fillers: Fillers
     _pruning_path: dict[str, np.ndarray]
 
+    @shares_parameters(LABELLED_ROWS, CHECK_INPUT)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. Input is always checked, whatever ``check_input`` says."""
+        """Grow the tree."""
         self._validate_params()
         if isinstance(self.cv, Iterator):
             raise TypeError(
@@ -131,6 +133,7 @@ class BaseDecisionTree(PruningPath, BaseTree):
 
     @property
     def max_features_(self) -> int:
+        """The number of columns that each node draws."""
         self._check_fitted()
         return self._max_features
 

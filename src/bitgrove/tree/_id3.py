@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
+from bitgrove._docstrings import MIXED_ROWS, shares_parameters
 from bitgrove._input import ColumnType, Table
 from bitgrove._input.schema import CATEGORY_KINDS, object_array
 from bitgrove.tree._draft import Draft, Rules
@@ -78,8 +79,15 @@ class ID3Classifier(MultiwayTree):
         tags.input_tags.sparse = False
         return tags
 
+    @shares_parameters(MIXED_ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree."""
+        """Grow the tree.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,)
+            The class of each row, matched by position.
+        """
         table, targets, weights = self._read_training(X, y, sample_weight)
         _require_dense(table)
         exponent = safe_exponent(weights.max())

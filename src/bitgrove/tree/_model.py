@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from bitgrove._checks import require, require_within
+from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import Table, TableEstimator
 from bitgrove._threads import INLINE_SECONDS, Pool, blocks
 from bitgrove.tree._grove import Grove
@@ -145,17 +146,21 @@ class Classifying(ClassifierMixin, TreeModel):
 
     @property
     def n_classes_(self) -> Any:
+        """The number of classes, or a list of them for each output."""
         self._check_fitted()
         return self._one_or_all([len(classes) for classes in self._classes])
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; the first class on a tie."""
         return self._decide(self._average(X))
 
+    @shares_parameters(NEW_ROWS)
     def predict_proba(self, X: Any) -> Any:
         """The class probabilities of each row, or a list of them for each output."""
         return self._one_or_all(self._by_output(self._average(X)))
 
+    @shares_parameters(NEW_ROWS)
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
@@ -186,6 +191,7 @@ class Classifying(ClassifierMixin, TreeModel):
 class Regressing(RegressorMixin, TreeModel):
     criterion: str
 
+    @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The predicted value of each row, or one for each output."""
         return self._decide(self._average(X))

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from bitgrove._docstrings import LABELLED_ROWS, shares_parameters
 from bitgrove.tree._model import TreeModel
 from bitgrove.tree._pruning import find_links, in_user_units
 
@@ -13,6 +14,7 @@ from bitgrove.tree._pruning import find_links, in_user_units
 class PruningPath(TreeModel):
     prune_cost: str
 
+    @shares_parameters(LABELLED_ROWS)
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow without pruning, and list the steps of weakest-link pruning.
 

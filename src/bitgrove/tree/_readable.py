@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import make_table, read_like, read_weights
 from bitgrove.tree._conditions import Branches
 from bitgrove.tree._explanations import Narrator
@@ -21,6 +22,12 @@ from bitgrove.tree._targets import Targets, combine_weights, held_out_targets
 from bitgrove.tree._wide import Cuts
 from bitgrove.tree._wording import Wording
 
+_WORDING = """language : {"en", "zh"}, default="en"
+    English or Chinese.
+digits : int, optional
+    Round cuts to this many significant digits, or to more where that keeps a column's cuts apart.
+    By default they are exact."""
+
 
 class Readable(TreeModel):
     """Tables come in the data frame library that `fit` was given, or as dicts of arrays."""
@@ -31,18 +38,20 @@ class Readable(TreeModel):
     _read_targets: Callable[..., Targets]
     _split_candidates: Callable[..., dict[int, tuple[Nodes, Cuts]]]
 
+    @shares_parameters(_WORDING)
     def nodes(self, *, language: str = "en", digits: int | None = None) -> Any:
         """A table with one row a node.
 
         Its columns are ``node``, ``parent``, ``depth``, ``condition`` (what leads here from the
         parent), ``takes_missing``, ``is_leaf``, ``feature`` and ``threshold`` (of the node's own
         split), ``n_samples``, ``weight``, ``impurity``, ``prediction`` and, for each class,
-        ``proba_<class>``. ``language`` and ``digits`` are as in `rules`.
+        ``proba_<class>``.
         """
         words = self._wording(language, digits)
         columns = describe_nodes(self._branches(digits), words, self._outcomes, self.n_outputs_)
         return make_table(columns, self._library)
 
+    @shares_parameters(_WORDING)
     def surrogates(self, *, language: str = "en", digits: int | None = None) -> Any:
         """A table of the surrogate splits, which only ``missing_strategy="surrogate"`` makes.
 
@@ -53,6 +62,7 @@ class Readable(TreeModel):
         words = self._wording(language, digits)
         return make_table(describe_surrogates(self._branches(digits), words), self._library)
 
+    @shares_parameters(_WORDING)
     def rules(
         self,
         X: Any = None,
@@ -68,10 +78,6 @@ class Readable(TreeModel):
         ----------
         X, y, sample_weight : optional
             Data to score the rules on. Without it, the scores are those of the training data.
-        language : {"en", "zh"}
-        digits : int, optional
-            Round cuts to this many significant digits, or to more where that keeps a column's
-            cuts apart. By default they are exact.
 
         Returns
         -------
@@ -97,11 +103,11 @@ class Readable(TreeModel):
             library = table.library or self._library
         return make_table(word_rules(self._branches(digits), words) | scores, library)
 
+    @shares_parameters(NEW_ROWS, _WORDING)
     def explain(self, X: Any, *, language: str = "en", digits: int | None = None) -> list[str]:
         """For each row, its path and its prediction in words.
 
-        ``language`` and ``digits`` are as in `rules`. A cut that rounding would carry past the
-        row's value is given in full.
+        A cut that rounding would carry past the row's value is given in full.
         """
         words, table = self._wording(language, digits), self._read(X)
         parts = Parts(*self._reach(table))
@@ -113,6 +119,7 @@ class Readable(TreeModel):
             table = read_like(X, self._schema, type(self).__name__, extend=True)
         return Narrator(exact, exact.rounded(digits), words, table).tell(parts, self._outcomes)
 
+    @shares_parameters(_WORDING)
     def split_table(
         self,
         X: Any,
@@ -131,8 +138,6 @@ class Readable(TreeModel):
             The training data, to see why the tree chose as it did, or any other.
         node : int
             As `nodes` numbers them. The root is 0.
-        language, digits
-            As in `rules`.
 
         Returns
         -------

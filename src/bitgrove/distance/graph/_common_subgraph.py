@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bitgrove._core.graph.common_subgraph import Search
+from bitgrove._docstrings import shares_parameters
 from bitgrove.distance.graph._graphs import Graphs, read_small_pair
 from bitgrove.distance.graph._time_limit import DEFAULT_SECONDS, SearchTimeout, start_clock
 
@@ -69,11 +70,12 @@ def maximum_common_subgraph(
         search.run(left.kinds, right.kinds, check_time)
     except SearchTimeout as error:
         larger = len(right.nodes)
-        error.note_progress(1 - search.most / larger, 1 - search.size / larger, best_match())
+        error._note_progress(1 - search.most / larger, 1 - search.size / larger, best_match())
         raise
     return best_match()
 
 
+@shares_parameters(maximum_common_subgraph)
 def common_subgraph_distance(
     first: Any,
     second: Any,
@@ -84,8 +86,7 @@ def common_subgraph_distance(
 ) -> float:
     """The share of the larger graph's nodes that are not in the maximum common subgraph.
 
-    It is a metric from 0, for isomorphic graphs, to 1. The parameters are those of
-    `maximum_common_subgraph`.
+    It is a metric from 0, for isomorphic graphs, to 1.
 
     Examples
     --------

@@ -43,7 +43,13 @@ class EditCosts:
 
 
 class Bounds(NamedTuple):
-    """What a distance lies between. It is known exactly only if the two are equal."""
+    """What a distance lies between. It is known exactly only if the two are equal.
+
+    Parameters
+    ----------
+    lower, upper : float
+        The least and the most that it can be.
+    """
 
     lower: float
     upper: float
@@ -97,7 +103,7 @@ def edit_distance(
     try:
         search.run(len(problem.left.nodes), len(problem.right.nodes), check_time)
     except SearchTimeout as error:
-        error.note_progress(min(search.least, search.cost), search.cost, problem.mapping())
+        error._note_progress(min(search.least, search.cost), search.cost, problem.mapping())
         raise
     # The search adds and takes back costs, which leaves rounding in fractional ones.
     return problem.start().cost

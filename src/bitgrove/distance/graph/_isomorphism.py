@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from bitgrove._core.graph.colours import pair_greedily, refine
+from bitgrove._docstrings import shares_parameters
 from bitgrove.distance.graph._graphs import Arcs, read_graphs
 from bitgrove.distance.graph._time_limit import DEFAULT_SECONDS, start_clock
 
@@ -63,6 +64,7 @@ def find_isomorphism(
     return graphs.name_pairs(pairs[:size].argsort(), size + pairs[size:].argsort())
 
 
+@shares_parameters(find_isomorphism)
 def is_isomorphic(
     first: Any,
     second: Any,
@@ -72,8 +74,6 @@ def is_isomorphic(
     time_limit: float | None = DEFAULT_SECONDS,
 ) -> bool:
     """Whether two graphs are the same but for the names of their nodes.
-
-    The parameters are those of `find_isomorphism`.
 
     Examples
     --------

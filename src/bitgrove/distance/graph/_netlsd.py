@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, diags_array
 from scipy.special import ive
 from sklearn.utils import check_random_state
 
+from bitgrove._docstrings import shares_parameters
 from bitgrove._threads import Pool, blocks
 from bitgrove.distance._pairwise import pairwise_distances
 from bitgrove.distance.graph._graphs import Graphs, name_graphs, read_graphs
@@ -69,6 +70,7 @@ def heat_traces(
     return _trace_all(named, times, normalization, weight, n_probes, random_state, n_jobs)
 
 
+@shares_parameters(heat_traces)
 def netlsd_distances(
     X: Any,
     Y: Any = None,
@@ -82,8 +84,12 @@ def netlsd_distances(
 ) -> np.ndarray:
     """The Euclidean distance between the `heat_traces` of each graph of X and each graph of Y.
 
-    Without Y, X is compared with itself. The other parameters are those of `heat_traces`. Graphs
-    with the same spectrum are at distance 0, even if they are not isomorphic.
+    Graphs with the same spectrum are at distance 0, even if they are not isomorphic.
+
+    Parameters
+    ----------
+    Y : sequence of networkx graphs, optional
+        By default X is compared with itself.
 
     Examples
     --------

@@ -24,7 +24,7 @@ class SearchTimeout(TimeoutError):
     upper: float | None = None
     mapping: dict[Any, Any] | None = None
 
-    def note_progress(self, lower: float, upper: float, mapping: dict[Any, Any]) -> None:
+    def _note_progress(self, lower: float, upper: float, mapping: dict[Any, Any]) -> None:
         self.lower, self.upper, self.mapping = lower, upper, mapping
         self.args = (
             f"{self.args[0]} The distance is from {lower:g} to {upper:g}: see this error's lower, "

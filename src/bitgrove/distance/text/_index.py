@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from bitgrove._checks import require, require_array, require_within
+from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._lazy import cached_property
 from bitgrove._state import Stateful
 from bitgrove.distance.text._postings import Postings
@@ -43,8 +44,15 @@ class TextIndex(Stateful):
     def _finish(self, scores: np.ndarray) -> np.ndarray:
         return scores
 
+    @shares_parameters(NEW_ROWS)
     def fit(self, documents: Any, y: Any = None) -> Self:
-        """Index a sequence of texts, each a string or a list of tokens. ``y`` is not used."""
+        """Index a sequence of texts, each a string or a list of tokens.
+
+        Parameters
+        ----------
+        documents : sequence of texts
+            A list, an iterator or a column. A missing value is an empty text.
+        """
         self._validate_params()
         numbers: dict[str, int] = {}
         tokens = read_texts(documents, self.tokenizer or tokenize, "documents")
