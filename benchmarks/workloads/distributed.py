@@ -1,4 +1,4 @@
-"""Contestants that run K-means on a Dask cluster, with one worker process for each thread."""
+"""Contestants on a Dask cluster, with one worker process for each thread."""
 
 from functools import partial
 from multiprocessing.util import Finalize
@@ -7,12 +7,13 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from benchmarks.contest import Group, Trial, Workload, require
-from benchmarks.workloads import kmeans
+from benchmarks.workloads import kmeans, trees
 
 # Peak memory is that of the client alone.
 LLOYD = Group("dask-lloyd", "Lloyd's iterations on Dask", kmeans.INERTIA, floor=2)
 KMEANS = Group("dask-kmeans", "k-means‖ and 20 iterations on Dask", kmeans.INERTIA, floor=2)
 PREDICT = Group("dask-predict", "K-means prediction on Dask", "Largest cluster's share", floor=2)
+FOREST = Group("dask-forest", "Random forests on Dask", trees.HELD_OUT, floor=2)
 N_PARTITIONS = 8
 
 _clusters = WeakValueDictionary()
@@ -32,7 +33,7 @@ class Spread:
     """Rows in the workers' memory, and a library's estimator, which they have already imported."""
 
     def __init__(self, module, X, n_workers, as_frame):
-        self.estimator = require(module).KMeans
+        self.module = require(module)
         self.cluster = _clusters.get(n_workers) or Cluster(n_workers)
         _clusters[n_workers] = self.cluster
         self.cluster.client.run(__import__, module)
@@ -45,7 +46,7 @@ class Spread:
         require("distributed").wait(self.rows)
 
     def fit(self, n_clusters, **parameters):
-        return self.estimator(n_clusters, **parameters).fit(self.rows)
+        return self.module.KMeans(n_clusters, **parameters).fit(self.rows)
 
 
 def lloyd(module, X, threads, n_clusters, as_frame) -> Trial:
@@ -75,6 +76,40 @@ def prediction(module, X, threads, n_clusters, as_frame) -> Trial:
     )
 
 
+def forest(table, threads, n_estimators) -> Trial:
+    split = table.codes
+    spread = Spread("bitgrove.dask", split.X, threads, as_frame=False)
+    kind = trees.estimator_class("bitgrove.dask", "RandomForest", table.regression)
+    return Trial(
+        lambda: kind(n_estimators, random_state=0).fit(spread.rows, split.y),
+        lambda model: model.score(split.X_test, split.y_test),
+    )
+
+
+def joblib_forest(table, threads, n_estimators) -> Trial:
+    """scikit-learn spreads its trees, but takes its rows from the client's memory."""
+    spread = Spread("sklearn.ensemble", table.codes.X, threads, as_frame=False)
+    local = trees.FORESTS["scikit-learn"](table, threads, n_estimators=n_estimators)
+
+    def run():
+        with require("joblib").parallel_config("dask", client=spread.cluster.client):
+            return local.run()
+
+    return Trial(run, local.quality)
+
+
+FORESTS = {
+    "bitgrove": forest,
+    "bitgrove, without Dask": trees.FORESTS["bitgrove"],
+    "scikit-learn on joblib": joblib_forest,
+}
+# Label, loader, trees in the forest.
+TABLES = [
+    (*trees.real("letter"), 100),
+    (*trees.real("california_housing"), 50),
+    (*trees.classes(100_000, 40), 20),
+    (*trees.values(100_000, 10), 10),
+]
 MODULES = {"bitgrove": "bitgrove.dask", "dask-ml": "dask_ml.cluster"}
 # Label, loader, type, clusters, and whether the rows are a frame.
 POINTS = [
@@ -93,4 +128,8 @@ WORKLOADS = [
     )
     for group, contestant in [(LLOYD, lloyd), (KMEANS, whole_fit), (PREDICT, prediction)]
     for label, load, dtype, n_clusters, as_frame in POINTS
+]
+WORKLOADS += [
+    Workload(FOREST, f"{label}-{n_trees}trees", load, FORESTS, {"n_estimators": n_trees})
+    for label, load, n_trees in TABLES
 ]

@@ -16,7 +16,9 @@ from sklearn.exceptions import NotFittedError
 import bitgrove
 from bitgrove import ensemble
 from bitgrove.dask import RandomForestClassifier, RandomForestRegressor
+from bitgrove.dask._room import Room
 from bitgrove.export import to_sql
+from dask_faults import DieOnce, blob_rows, count_spilled_bytes
 from mixed_tables import mixed_table
 
 RANDOM = np.random.default_rng(0)
@@ -143,8 +145,8 @@ def test_sorted_rows_are_as_good_as_shuffled_ones(client):
         model.fit(cut(rows[order], 2000), y[order]).to_local().score(*test)
         for order in (np.arange(8000), np.argsort(y))
     )
-    # A forest that draws a quarter of the rows for each tree is the like for like.
-    subsampled = ordinary(model).set_params(max_samples=0.25).fit(rows, y).score(*test)
+    # So many draws reach a quarter of the rows.
+    subsampled = ordinary(model).set_params(max_samples=0.29).fit(rows, y).score(*test)
     assert by_label == pytest.approx(shuffled, abs=0.01)
     assert by_label == pytest.approx(subsampled, abs=0.015)
 
@@ -165,7 +167,7 @@ def test_shares_keep_the_weight_of_each_class(client, class_weight):
     np.testing.assert_allclose(found, ordinary(model).fit(rows, y).predict_proba([[0]]), rtol=0.15)
 
 
-@pytest.mark.parametrize(("max_samples", "n_draws"), [(None, 200), (0.1, 60), (50, 50)])
+@pytest.mark.parametrize(("max_samples", "n_draws"), [(None, 600), (0.1, 60), (50, 50)])
 def test_max_samples_counts_draws_as_it_does_locally(client, max_samples, n_draws):
     model = RandomForestRegressor(3, n_shares=3, max_samples=max_samples).fit(cut(X), VALUES)
     assert {tree.tree_.weighted_n_node_samples[0] for tree in model.to_local()} == {n_draws}
@@ -224,6 +226,7 @@ def test_a_constant_target_scores_as_in_scikit_learn(client):
         (RandomForestClassifier(class_weight={9: 1}), LABELS, None, "class_weight has the keys"),
         (RandomForestClassifier(), None, None, "requires y"),
         (RandomForestClassifier(), VALUES, None, "Use a regressor"),
+        (RandomForestClassifier(), pd.Series(["yes"] * 250 + ["Yes"] * 350), None, "both"),
         (RandomForestClassifier(), LABELS, 0, "Every sample_weight is zero"),
         (RandomForestRegressor(), np.r_[VALUES[1:], np.nan], None, r"(?s)NaN.*partition 2"),
         (RandomForestRegressor(criterion="poisson"), 0 * VALUES, None, "all zero"),
@@ -234,3 +237,55 @@ def test_bad_input_is_refused_and_leaves_no_model(client, model, y, weights, mes
         model.fit(cut(X), y, weights)
     with pytest.raises(NotFittedError):
         model.predict(cut(X))
+
+
+def test_a_large_forest_predicts_without_a_warning(client):
+    model = RandomForestRegressor(40, random_state=0).fit(cut(X), VALUES)
+    expected = model.to_local().predict(X)
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "100kB"}):
+        for rows in cut(X), cut(X).to_dask_dataframe():
+            np.testing.assert_array_equal(model.predict(rows).compute(), expected)
+        assert model.score(cut(X), expected) == 1
+
+
+def test_shares_are_added_until_the_forest_has_room(client, monkeypatch):
+    monkeypatch.setattr(Room, "for_forest", 5e5)
+    rows = np.random.default_rng(0).normal(size=(12_000, 2))
+    model = RandomForestRegressor(8, random_state=0).fit(cut(rows, 6000), rows[:, 0])
+    assert model.n_shares_ > 1
+    assert 3e5 < len(pickle.dumps(model)) < 5e5
+    fixed = clone(model).set_params(n_shares=model.n_shares_).fit(cut(rows, 6000), rows[:, 0])
+    assert_same_forest(fixed.to_local(), model.to_local())
+    assert model.set_params(max_depth=5).fit(cut(rows, 6000), rows[:, 0]).n_shares_ == 1
+
+
+def test_a_killed_worker_changes_nothing(client, tmp_path):
+    model = RandomForestClassifier(12, n_shares=6, random_state=0)
+    undisturbed = model.fit(cut(X, 100), LABELS).to_local()
+    workers = set(client.nthreads())
+    # It has grown one batch by then, and holds partitions and pieces of the other shares.
+    client.register_plugin(DieOnce("_grow_batch", 2, tmp_path / "died"))
+    try:
+        model.fit(cut(X, 100), LABELS)
+    finally:
+        client.wait_for_workers(len(workers), timeout=120)
+        client.unregister_worker_plugin(DieOnce.name)
+    assert (tmp_path / "died").exists()
+    assert len(workers - set(client.nthreads())) == 1
+    assert_same_forest(model.to_local(), undisturbed)
+
+
+def test_data_larger_than_a_workers_memory(client):
+    centres, shape = np.eye(4, 64), (2**15, 64)
+    # Each partition has one class.
+    parts = [dask.delayed(blob_rows)(seed, shape[0], centres[[seed // 10]]) for seed in range(40)]
+    rows = da.concatenate([da.from_delayed(part, shape, float) for part in parts])
+    y = da.arange(len(rows), chunks=shape[0]) // (10 * shape[0])
+    workers = client.scheduler_info()["workers"]
+    assert all(rows.nbytes > worker["memory_limit"] for worker in workers.values())
+    before = sum(client.run(count_spilled_bytes).values())
+    model = RandomForestClassifier(4, max_features=32, max_depth=8, random_state=0).fit(rows, y)
+    assert model.n_shares_ > 4
+    assert set(client.nthreads()) == set(workers)
+    assert sum(client.run(count_spilled_bytes).values()) > before
+    assert model.score(blob_rows(99, 1000, centres), np.arange(1000) % 4) > 0.99

@@ -76,6 +76,10 @@ def test_text_is_judged_on_all_rows():
     assert len(agree_column(["1.5", "2.5"], ["red", "blue"] * 5).categories) == 4
     with pytest.raises(ValueError, match="'a' holds both"):
         agree_column(["red"], ["red "])
+    with pytest.raises(ValueError, match="two spellings"):
+        agree_column(["red"], ["Red"])
+    with pytest.raises(ValueError, match="empty cells"):
+        agree_column(["red", "?"], [None])
     with pytest.raises(ValueError, match="'a' holds numbers as text"):
         agree_column(["1,5", "2,5"] * 30, ["oops"])
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bitgrove._input import read_table
 from bitgrove.dask._batches import plan_batches
+from bitgrove.dask._room import Room
 from bitgrove.dask._shares import FEWEST_OF_CLASS, Dealer, Rows, join_pieces
 from bitgrove.dask._survey import Survey
 
@@ -67,9 +68,17 @@ def test_heavy_rows_reach_every_share_and_keep_their_weight():
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(st.integers(1, 60), st.integers(1, 70), st.integers(1, 9), st.integers(1, 60))
 def test_each_tree_is_in_one_batch_of_its_share(n_trees, n_shares, n_workers, most_trees):
-    batches = plan_batches(np.arange(n_trees) + 100, n_shares, n_workers, most_trees)
+    batches = plan_batches(np.arange(n_trees) + 100, n_shares, n_workers, most_trees, 1)
     assert sorted(np.concatenate([batch.seeds for batch in batches]) - 100) == list(range(n_trees))
     assert len(batches) >= min(n_trees, n_workers)
     for batch in batches:
         assert (batch.numbers % n_shares == batch.share).all()
         assert len(batch.numbers) <= most_trees
+
+
+def test_threads_are_given_up_before_rows_are():
+    survey = Survey(10**6, read_table([[0]]).schema, None, 1, None, None, None, 10**8)
+    roomy, tight, small = (Room(spare, n_threads=8) for spare in (8e9, 1e9, 5e8))
+    assert roomy.count_shares(survey) == tight.count_shares(survey) == 1
+    assert roomy.count_threads(survey, 1) >= 8 > tight.count_threads(survey, 1)
+    assert small.count_threads(survey, small.count_shares(survey)) == 8

@@ -11,15 +11,18 @@ from threading import Lock
 import numpy as np
 from distributed import Client, Future, Reschedule, as_completed, get_worker
 
+from bitgrove._threads import count_threads
 from bitgrove.dask._room import find_workers
 from bitgrove.dask._shares import Dealer, Rows, join_pieces
-from bitgrove.ensemble._bootstrap import Bootstrap
+from bitgrove.ensemble._bootstrap import MOST_DRAWS, Bootstrap
 from bitgrove.ensemble._forest import BaseForest
 from bitgrove.tree._grove import Grove
 from bitgrove.tree._plan import make_plan
 from bitgrove.tree._targets import Targets, number_targets
 from bitgrove.tree._wide import Cuts, settle_cuts
 
+# So many draws miss one row in 3,000, so more would only cost time.
+_MOST_DRAWS_PER_ROW = 8
 # A worker has room for one share. It may be sent a second by another fit, or when a worker dies.
 _TURNS: defaultdict[str, Lock] = defaultdict(Lock)
 
@@ -30,6 +33,8 @@ class Batch:
     # The trees' places in the forest, and their seeds.
     numbers: np.ndarray
     seeds: np.ndarray
+    # Each thread needs memory of its own.
+    most_threads: int
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,9 @@ class Grown:
         return sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
 
 
-def plan_batches(seeds: np.ndarray, n_shares: int, n_workers: int, most_trees: int) -> list[Batch]:
+def plan_batches(
+    seeds: np.ndarray, n_shares: int, n_workers: int, most_trees: int, most_threads: int
+) -> list[Batch]:
     """Tree t grows on share t modulo their number.
 
     Each batch joins and ranks its share anew, so they are as few as keep all workers equally busy.
@@ -57,7 +64,7 @@ def plan_batches(seeds: np.ndarray, n_shares: int, n_workers: int, most_trees: i
     while n_cuts < n_trees and n_cuts * n_used % n_workers and n_cuts * n_used < 4 * n_workers:
         n_cuts += 1
     return [
-        Batch(share, numbers, seeds[numbers])
+        Batch(share, numbers, seeds[numbers], most_threads)
         for share in range(n_used)
         for numbers in np.array_split(np.arange(share, len(seeds), n_used), n_cuts)
         if len(numbers)
@@ -107,7 +114,6 @@ def grow_batches(
 def _grow_batch(forest: BaseForest, dealer: Dealer, pieces: list[Rows], batch: Batch) -> Grown:
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    forest = _adapt(forest, dealer.n_shares, worker.state.nthreads)
     survey = dealer.survey
     with _TURNS[worker.address]:
         rows = join_pieces(pieces, survey.schema)
@@ -116,6 +122,10 @@ def _grow_batch(forest: BaseForest, dealer: Dealer, pieces: list[Rows], batch: B
             raise ValueError(
                 f"With n_shares={dealer.n_shares}, a share has no row with any weight. Lower it."
             )
+        forest = _adapt(forest, dealer.n_shares, table.n_rows)
+        forest.n_jobs = min(
+            count_threads(forest.n_jobs or worker.state.nthreads), batch.most_threads
+        )
         if survey.classes is None:
             targets = number_targets(rows.targets, table.n_rows, forest.criterion, fitting=False)
         else:
@@ -140,11 +150,12 @@ def _grow_batch(forest: BaseForest, dealer: Dealer, pieces: list[Rows], batch: B
     )
 
 
-def _adapt(forest: BaseForest, n_shares: int, n_threads: int) -> BaseForest:
-    """The parameters for one share on one worker."""
+def _adapt(forest: BaseForest, n_shares: int, n_rows: int) -> BaseForest:
+    """A tree on a share makes as many draws as it would from all the rows."""
     forest = copy(forest)
-    if forest.n_jobs is None:
-        forest.n_jobs = n_threads
-    if forest.max_samples is not None and not isinstance(forest.max_samples, Integral):
-        forest.max_samples *= n_shares  # It is a part of all the rows.
+    if forest.max_samples is None:
+        if n_shares > 1:
+            forest.max_samples = min(n_rows * min(n_shares, _MOST_DRAWS_PER_ROW), MOST_DRAWS)
+    elif not isinstance(forest.max_samples, Integral):
+        forest.max_samples *= n_shares
     return forest

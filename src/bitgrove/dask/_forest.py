@@ -121,7 +121,7 @@ class RandomForestClassifier(ClassifierMixin, _Forest):
     >>> from bitgrove.dask import RandomForestClassifier
     >>> X, y = load_wine(return_X_y=True)
     >>> X = da.from_array(X, chunks=(50, -1))
-    >>> with Client(processes=False, host="127.0.0.1", dashboard_address=None):
+    >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
     ...     RandomForestClassifier(random_state=0).fit(X, y).predict(X)[:3].compute()
     array([0, 0, 0])
     """
@@ -208,7 +208,7 @@ class RandomForestRegressor(RegressorMixin, _Forest):
     >>> from bitgrove.dask import RandomForestRegressor
     >>> X, y = load_diabetes(return_X_y=True)
     >>> X = da.from_array(X, chunks=(100, -1))
-    >>> with Client(processes=False, host="127.0.0.1", dashboard_address=None):
+    >>> with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"):
     ...     RandomForestRegressor(random_state=0).fit(X, y).score(X, y) > 0.9
     True
     """

@@ -46,8 +46,10 @@ def grow_forest(
             break
         n_shares = min(math.ceil(1.1 * excess * n_shares), most_shares(survey))
     tree_bytes *= _UNPACKED_TIMES if survey.schema.wide else 1
-    most_trees = max(int(room.for_forest / 2 / tree_bytes), room.n_threads)
-    batches = plan_batches(seeds, n_shares, len(find_workers(client)), most_trees)
+    # A count that the user chose says that there is room.
+    most_threads = room.count_threads(survey, n_shares) if chooses else len(seeds)
+    most_trees = max(int(room.for_forest / 2 / tree_bytes), min(most_threads, room.n_threads))
+    batches = plan_batches(seeds, n_shares, len(find_workers(client)), most_trees, most_threads)
     grown = list(grow_batches(client, forest, dealer, shares, batches))
     forest._set_fitted(**_join_batches(grown, survey, seeds))
     return n_shares
@@ -57,7 +59,7 @@ def _try_tree(
     client: Client, forest: BaseForest, dealer: Dealer, share: list[Future], seeds: np.ndarray
 ) -> int:
     """The bytes of one tree. They depend on the noise in the data, so no formula tells them."""
-    batch = Batch(0, np.array([len(seeds) - 1]), seeds[-1:])
+    batch = Batch(0, np.array([len(seeds) - 1]), seeds[-1:], 1)
     (grown,) = grow_batches(client, forest, dealer, {0: share}, [batch])
     return sys.getsizeof(grown)
 

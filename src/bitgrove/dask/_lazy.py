@@ -8,19 +8,35 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import pandas as pd
-from dask import delayed
+from dask import config, delayed
 from dask.delayed import Delayed
+from dask.utils import parse_bytes
+from distributed import Client, get_client
 
 from bitgrove.dask._partitions import count_task_threads, locating, require_table
+
+_LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 
 
 def share(model: Any) -> Delayed:
     """An ordinary model as one task, whose result each worker fetches once.
 
-    The scheduler sees only bytes, and later changes to the model do not reach the graph.
+    The scheduler sees only bytes, and later changes to the model do not reach the graph. A large
+    model is submitted at once, or else every `compute` would send it again, with Dask's warning.
     """
     model = copy(model).set_params(n_jobs=count_task_threads(model.n_jobs))
-    return delayed(pickle.loads, pure=True)(pickle.dumps(model, pickle.HIGHEST_PROTOCOL))
+    stored = pickle.dumps(model, pickle.HIGHEST_PROTOCOL)
+    if len(stored) > parse_bytes(config.get(_LARGE_GRAPH)) / 2 and (client := _current_client()):
+        with config.set({_LARGE_GRAPH: 2 * len(stored)}):
+            return delayed(client.submit(pickle.loads, stored))
+    return delayed(pickle.loads, pure=True)(stored)
+
+
+def _current_client() -> Client | None:
+    try:
+        return get_client()
+    except ValueError:
+        return None
 
 
 def predict_lazily(

@@ -12,9 +12,11 @@ from bitgrove.dask._survey import Survey
 # Python, with NumPy, SciPy, scikit-learn, pandas and Dask.
 _PROCESS_BYTES = 256 * 2**20
 # Of the rest. Dask lets the data that it stores take 60% of the limit, and stops a worker at 95%.
-_PART_FOR_GROWING = 1 / 3
-# A worker that predicts holds the forest, and the bytes that it came in.
-_PART_FOR_FOREST = 1 / 4
+_PART_FOR_SHARE = 1 / 3
+# A worker that has all the rows stores little else.
+_PART_FOR_ALL_ROWS = 2 / 3
+# A worker that predicts holds the forest three times: as a message, as bytes and as trees.
+_PART_FOR_FOREST = 1 / 5
 
 # For each row of a share: its weights and order, and each output's targets in their three forms.
 _ROW_BYTES, _OUTPUT_BYTES = 64, 24
@@ -30,16 +32,36 @@ _FEWEST_ROWS = 1000
 class Room:
     """What the smallest worker can spare, in bytes."""
 
-    for_growing: float
-    for_forest: float
+    spare: float
+    # The most that any worker would grow trees with.
     n_threads: int
 
+    @property
+    def for_forest(self) -> float:
+        return self.spare * _PART_FOR_FOREST
+
     def count_shares(self, survey: Survey) -> int:
-        """The fewest shares on one of which a worker can grow trees."""
-        per_thread = _THREAD_BYTES + _THREAD_OUTPUT_BYTES * survey.n_outputs
-        per_row = _ROW_BYTES + _OUTPUT_BYTES * survey.n_outputs + self.n_threads * per_thread
-        n_shares = math.ceil((survey.table_bytes + survey.n_rows * per_row) / self.for_growing)
+        """One if there is any way to hold all rows, or else the fewest that suit every thread."""
+        if _measure_growth(survey, 1) <= self._for_growing(1):
+            return 1
+        n_shares = math.ceil(_measure_growth(survey, self.n_threads) / self._for_growing(2))
         return min(n_shares, survey.n_rows)
+
+    def count_threads(self, survey: Survey, n_shares: int) -> int:
+        """How many trees can grow at once on one share."""
+        fixed = _measure_growth(survey, 0)
+        left = self._for_growing(n_shares) * n_shares - fixed
+        return max(int(left / (_measure_growth(survey, 1) - fixed)), 1)
+
+    def _for_growing(self, n_shares: int) -> float:
+        return self.spare * (_PART_FOR_ALL_ROWS if n_shares == 1 else _PART_FOR_SHARE)
+
+
+def _measure_growth(survey: Survey, n_threads: int) -> int:
+    """The bytes that growing trees on all the rows would take."""
+    per_thread = _THREAD_BYTES + _THREAD_OUTPUT_BYTES * survey.n_outputs
+    per_row = _ROW_BYTES + _OUTPUT_BYTES * survey.n_outputs + n_threads * per_thread
+    return survey.table_bytes + survey.n_rows * per_row
 
 
 def most_shares(survey: Survey) -> int:
@@ -68,4 +90,4 @@ def measure_room(client: Client, n_jobs: int | None) -> Room:
         limits = [limit or free for limit in limits]
     spare = max(min(limits) - _PROCESS_BYTES, min(limits) / 8)
     n_threads = n_jobs if n_jobs and n_jobs > 0 else max(worker["nthreads"] for worker in workers)
-    return Room(spare * _PART_FOR_GROWING, spare * _PART_FOR_FOREST, n_threads)
+    return Room(spare, n_threads)

@@ -29,6 +29,8 @@ class Description:
     """What one partition's columns hold."""
 
     number: int
+    n_rows: int
+    library: str | None
     schema: Schema
     # The columns without a value, whose type may be an accident of the reader.
     blank: set[int]
@@ -46,7 +48,7 @@ def describe_columns(X: Any, categorical_features: Any, number: int) -> tuple[Ta
     types = table.schema.types
     blank = {*table.schema.empty, *(j for j in types if _is_blank(table, j))}
     counts = {j: count_codes(table.columns[j], len(types[j].categories)) for j in text}
-    return table, Description(number, table.schema, blank, counts)
+    return table, Description(number, table.n_rows, table.library, table.schema, blank, counts)
 
 
 def _is_text(read: Any, j: int) -> bool:
@@ -165,6 +167,9 @@ def _check_text(parts: list[Description], j: int, column_type: ColumnType) -> No
             n_rows.update(dict(zip(levels, part.text[j].tolist(), strict=True)))
     if n_rows:
         levels = column_type.categories.tolist()
-        check_text(levels, n_rows=np.array([n_rows[level] for level in levels]))
+        counts = np.array([n_rows[level] for level in levels])
+        # Beside the counts, codes only tell whether there are gaps.
+        gaps = np.array([np.nan]) if counts.sum() < sum(part.n_rows for part in parts) else None
+        check_text(levels, gaps, counts, in_frame=bool(parts[0].library))
         if parts[0].schema.n_columns == 1:
             check_separator(parts[0].schema.label(j), levels)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from distributed import Client
 from scipy.sparse import issparse
 
@@ -39,9 +40,10 @@ class _Findings:
     """One partition, in figures."""
 
     columns: Description
-    library: str | None
     # For each output, its classes and their rows; or else its largest value, and None.
     outputs: list[tuple[np.ndarray, np.ndarray | None]]
+    # Whether y is a series that does not declare its classes, and so may misspell them.
+    free_text: bool
     weight: float | None
     table_bytes: int
 
@@ -58,15 +60,17 @@ def take_survey(client: Client, partitions: list[Partition], forest: BaseForest)
     if isinstance(forest, Classifying):
         agreed = [_agree_classes(*zip(*output, strict=True)) for output in outputs]
         classes, class_sizes = [pair[0] for pair in agreed], np.hstack([pair[1] for pair in agreed])
+        if found[0].free_text and classes[0].dtype == object:
+            read_labels(pd.Series(classes[0]), len(classes[0]))  # For its check of spellings.
     else:  # An output that is all zero is refused by its largest values as by all.
-        largest = np.column_stack([[value for value, _ in output] for output in outputs])
-        number_targets(largest, len(largest), forest.criterion)
+        largest = [max(float(value) for value, _ in output) for output in outputs]
+        number_targets([largest], 1, forest.criterion)
     if found[0].weight is not None:
         check_total_weight(total_weight := sum(part.weight for part in found))
     return Survey(
         partitions[-1].place.stop,
         schema,
-        found[0].library,
+        found[0].columns.library,
         len(outputs),
         classes,
         class_sizes,
@@ -91,7 +95,8 @@ def _inspect(
         weights = read_some_weights(sample_weight, place.n_rows)
     with np.errstate(over="ignore"):
         weight = None if weights is None else float(weights.sum())
-    return _Findings(columns, table.library, outputs, weight, _measure(table))
+    free_text = isinstance(y, pd.Series) and not isinstance(y.dtype, pd.CategoricalDtype)
+    return _Findings(columns, outputs, free_text, weight, _measure(table))
 
 
 def _measure(table: Table) -> int:
