@@ -7,6 +7,10 @@ from cpython.exc cimport PyErr_NoMemory
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memmove
+
+cdef enum:
+    FEW_LEVELS = 32
 
 
 cdef struct Cell:
@@ -82,14 +86,20 @@ cdef inline void describe_row(
             row.n_levels += 1
 
 
-cdef inline Py_ssize_t locate(const Concept* concept, int64_t key) noexcept nogil:
+cdef inline Py_ssize_t locate_among(
+    const Level* levels, Py_ssize_t count, int64_t key
+) noexcept nogil:
     """The place of the first level whose key is not less."""
-    cdef Py_ssize_t half, low = 0, count = concept.n_levels
+    cdef Py_ssize_t half, low = 0
     while count > 1:
         half = count >> 1
-        low += half * (concept.levels[low + half - 1].key < key)
+        low += half * (levels[low + half - 1].key < key)
         count -= half
-    return low + (count > 0 and concept.levels[low].key < key)
+    return low + (count > 0 and levels[low].key < key)
+
+
+cdef inline Py_ssize_t locate(const Concept* concept, int64_t key) noexcept nogil:
+    return locate_among(concept.levels, concept.n_levels, key)
 
 
 cdef inline void pool_cells(
@@ -127,6 +137,24 @@ cdef inline Py_ssize_t add_overlap(const Concept* a, const Concept* b, Cell* cel
     return n_shared
 
 
+cdef inline void bound_overlap(const Concept* a, const Concept* b, Cell* cells) noexcept nogil:
+    """As `add_overlap`, but a column with many levels gets the Cauchy-Schwarz bound of its term."""
+    cdef Py_ssize_t start = 0, stop
+    cdef int64_t column
+    cdef Concept part = b[0]
+    while start < b.n_levels:
+        column = b.levels[start].key >> 32
+        stop = locate(b, (column + 1) << 32)
+        if stop - start > FEW_LEVELS:
+            cells[column].squares += 2 * sqrt(a.cells[column].squares) * sqrt(
+                b.cells[column].squares
+            )
+        else:
+            part.levels, part.n_levels = b.levels + start, stop - start
+            add_overlap(a, &part, cells)
+        start = stop
+
+
 cdef inline double correct_guesses(const Cell* cells, Columns columns) noexcept nogil:
     """How many of its rows' values a concept is expected to guess.
 
@@ -154,13 +182,17 @@ cdef inline int absorb(Concept* concept, const Concept* other, Py_ssize_t count)
     concept.weight += other.weight
     pool_cells(concept.cells, other.cells, count, concept.cells)
     cdef Py_ssize_t n_new = other.n_levels - add_overlap(concept, other, concept.cells)
-    cdef Py_ssize_t mine = concept.n_levels - 1, theirs = other.n_levels - 1
+    cdef Py_ssize_t place, mine = concept.n_levels - 1, theirs = other.n_levels - 1
     cdef Level* levels = concept.levels
     cdef Level level
     concept.n_levels += n_new
     # Merge from the back, until there is no gap left to open.
     while n_new:
         level = other.levels[theirs]
+        if mine > FEW_LEVELS and levels[mine - FEW_LEVELS].key > level.key:
+            place = locate_among(levels, mine + 1, level.key + 1)
+            memmove(&levels[place + n_new], &levels[place], (mine + 1 - place) * sizeof(Level))
+            mine = place - 1
         if mine >= 0 and levels[mine].key >= level.key:
             levels[mine + n_new] = levels[mine]
             if levels[mine].key == level.key:

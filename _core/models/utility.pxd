@@ -5,7 +5,9 @@ The utility of a partition is the gain in correct guesses over its parent, for e
 
 from libc.math cimport INFINITY
 
-from models.concepts cimport Cell, Columns, Concept, add_overlap, correct_guesses, pool_cells
+from models.concepts cimport (
+    FEW_LEVELS, Cell, Columns, Concept, add_overlap, bound_overlap, correct_guesses, pool_cells,
+)
 
 cdef extern from *:
     const double ROUNDING "1e-13"  # Of a number of correct guesses.
@@ -45,13 +47,16 @@ cdef inline double guesses_with_row(Visitor* visitor, const Concept* concept) no
 
 
 cdef inline double guesses_if_merged(
-    Visitor* visitor, const Concept* a, const Concept* b
+    Visitor* visitor, const Concept* a, const Concept* b, bint at_most
 ) noexcept nogil:
     cdef Cell* cells = visitor.scratch
-    visitor.work += a.n_levels + b.n_levels
+    visitor.work += FEW_LEVELS if at_most else a.n_levels + b.n_levels
     pool_cells(a.cells, b.cells, visitor.columns.count, cells)
     pool_cells(cells, visitor.row.cells, visitor.columns.count, cells)
-    add_overlap(a, b, cells)
+    if at_most:
+        bound_overlap(a, b, cells)
+    else:
+        add_overlap(a, b, cells)
     add_overlap(a, visitor.row, cells)
     add_overlap(b, visitor.row, cells)
     return correct_guesses(cells, visitor.columns)
@@ -105,8 +110,13 @@ cdef inline Operator choose_operator(
     utilities[<int>CREATE] = changed / (weight * (n_classes + 1))
     if n_classes > 2:
         changed = gain - best.guesses - second.guesses
-        changed += guesses_if_merged(visitor, best.concept, second.concept)
-        utilities[<int>MERGE] = changed / (weight * (n_classes - 1))
+        # Comparing many levels, such as those of IDs, is slow, and a bound mostly rules it out.
+        if min(best.concept.n_levels, second.concept.n_levels) <= 4 * FEW_LEVELS or (
+            changed + guesses_if_merged(visitor, best.concept, second.concept, True)
+            > max(utilities[<int>INSERT], utilities[<int>CREATE]) * weight * (n_classes - 1)
+        ):
+            changed += guesses_if_merged(visitor, best.concept, second.concept, False)
+            utilities[<int>MERGE] = changed / (weight * (n_classes - 1))
     if best.concept.n_children:
         changed = ranking.guesses - best.guesses + guesses_of_children(visitor, best.concept)
         changed -= correct_guesses(parent.cells, visitor.columns)

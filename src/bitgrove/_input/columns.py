@@ -1,5 +1,6 @@
 """The few forms to which a column of any library is reduced."""
 
+import sys
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -65,6 +66,24 @@ def has_large_integers(values: np.ndarray) -> bool:
     if values.dtype.kind not in "iuO" or values.itemsize < 8 or not values.size:
         return False
     return bool(values.max() > LARGEST_PLAIN_INTEGER or values.min() < -LARGEST_PLAIN_INTEGER)
+
+
+def require_float_exact(values: np.ndarray, owner: str) -> None:
+    """Refuse integers that float64 would round, since distinct ones could become equal."""
+    if not has_large_integers(values):
+        return
+    if values.dtype == object:
+        rounded = [x for x in values.flat if abs(x) > sys.float_info.max or float(x) != x]
+    else:
+        floats = values.astype(np.float64)
+        floats[floats == float(np.iinfo(values.dtype).max)] = 0  # It would not convert back.
+        rounded = values[floats.astype(values.dtype) != values][:1].tolist()
+    if rounded:
+        raise ColumnError(
+            f"holds the integer {rounded[0]!r:.40}, which {owner} would round to a float. Subtract "
+            "an origin, such as the least value, or convert to floats to accept the rounding. Drop "
+            "it if it is an ID."
+        )
 
 
 def with_gaps(values: np.ndarray, missing: np.ndarray) -> Column:

@@ -32,20 +32,21 @@ from bitgrove._input.objects import is_time, parse
 from bitgrove._input.rows import read_one_row
 from bitgrove._input.schema import CATEGORY_KINDS, TIME_KINDS, ColumnType, Schema, object_array
 from bitgrove._input.selection import align, require_distinct, select_categorical, show_some
-from bitgrove._input.sources import Source, open_table
+from bitgrove._input.sources import Source, check_size, open_table
 from bitgrove._input.spellings import check_unseen
 from bitgrove._input.stray_rows import check_rows
 from bitgrove._input.table import Table, Ticks
 from bitgrove._input.text import check_separator, check_text, find_cause
 from bitgrove._input.ticks import change_unit, narrow, round_up
+from bitgrove._limits import ANY_TABLE, Shape
 
 _BOOLEAN = ColumnType("boolean")
 _NO_LEVELS = ColumnType("category")
 
 
-def read_table(X: Any, categorical_features: Any = None) -> Table:
+def read_table(X: Any, categorical_features: Any = None, largest: Shape = ANY_TABLE) -> Table:
     """Read a table for fit, and learn its schema."""
-    source = open_table(X)
+    source = open_table(X, "X", largest)
     require_distinct(source.names or [])
     listed = select_categorical(categorical_features, source)
     names = None if source.names is None else object_array(source.names)
@@ -98,6 +99,8 @@ def read_like(
     ):
         n_rows, n_columns = X.shape
         if n_rows and n_columns == schema.n_columns:
+            if n_rows > 1:
+                check_size(X, argument)
             return Table(schema, n_rows, X)
     return read_one_row(X, schema) or _match_table(X, schema, owner, False, argument)
 

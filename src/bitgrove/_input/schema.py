@@ -7,6 +7,7 @@ import numpy as np
 
 from bitgrove._checks import require, require_array, require_type, require_within
 from bitgrove._lazy import cached_property
+from bitgrove._limits import MAX_COLUMNS
 from bitgrove._state import Record
 
 Kind = Literal["boolean", "category", "ordered", "integer", "datetime", "timedelta"]
@@ -121,7 +122,7 @@ class Schema(Record):
         return all(column.kind == "boolean" for column in self.types.values())
 
     def check(self) -> None:
-        require_within(self.n_columns, "the number of columns", 1, 2**62)
+        require_within(self.n_columns, "the number of columns", 1, MAX_COLUMNS)
         known = all(0 <= j < self.n_columns for j in [*self.types, *self.empty])
         require(known, "a type is of a column that the table lacks")
         if self.names is not None:

@@ -12,6 +12,8 @@ from bitgrove._input.arrays import read_array, read_numbers
 from bitgrove._input.columns import LARGEST_PLAIN_INTEGER, RawColumn
 from bitgrove._input.frames import is_instance, read_arrow, read_pandas, read_polars
 from bitgrove._input.sparse import read_sparse
+from bitgrove._limits import ANY_TABLE, Shape, require_shape
+from bitgrove._memory import require_memory
 
 _LIBRARIES: dict[Any, str] = {read_pandas: "pandas", read_polars: "polars", read_arrow: "pyarrow"}
 
@@ -37,10 +39,13 @@ class Source(NamedTuple):
         return f"{argument} (column {self.names[0]!r})" if self.names else argument
 
 
-def open_table(X: Any, argument: str = "X") -> Source:
+def open_table(X: Any, argument: str = "X", largest: Shape = ANY_TABLE) -> Source:
     """Split a table into columns, and check its shape."""
+    if isinstance(X, np.ndarray) or issparse(X):  # Opening these may copy them.
+        check_size(X, argument, largest)
     source = _open(X, argument)
     shape = (source.n_rows, source.n_columns)
+    require_shape(shape, argument, largest)
     if 0 in shape:
         what = "feature(s)" if source.n_rows else "sample(s)"
         raise ValueError(
@@ -50,7 +55,15 @@ def open_table(X: Any, argument: str = "X") -> Source:
     return source
 
 
-def open_vector(values: Any) -> Source | None:
+def check_size(X: Any, argument: str, largest: Shape = ANY_TABLE) -> None:
+    """Refuse an array or sparse matrix that is too large, without reading a value."""
+    require_shape(X.shape, argument, largest)
+    # A broadcast array takes no memory until it is copied.
+    if isinstance(X, np.ndarray) and X.size > 2**24 and 0 in X.squeeze().strides:
+        require_memory(8 * X.size, f"A copy of the broadcast array {argument}", "Pass fewer rows.")
+
+
+def open_vector(values: Any, argument: str = "The sequence") -> Source | None:
     """A 1-D sequence as a table of one column, or None if it is not such a sequence."""
     read: Callable[[Any], RawColumn]
     name = getattr(values, "name", None)
@@ -71,8 +84,10 @@ def open_vector(values: Any) -> Source | None:
         values, read = np.asanyarray(values), read_array
         if values.ndim != 1 or values.dtype.names:
             return None
+        check_size(values, argument)
     else:
         return None
+    require_shape((len(values),), argument)
     names = [name] if isinstance(name, str) and name else None
     return Source(len(values), 1, names, None, [values], read, _LIBRARIES.get(read))
 
@@ -162,7 +177,7 @@ def _read_names(labels: list[Any]) -> list[str] | None:
 def _open_mapping(X: Mapping[Any, Any], argument: str) -> Source:
     vectors: list[Source] = []
     for name, values in X.items():
-        vector = open_vector(values)
+        vector = open_vector(values, f"Column {name!r}")
         if vector is None:
             raise ValueError(
                 f"Column {name!r} of {argument} must be a 1-D sequence, not {values!r:.60}. To "

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bitgrove._input.columns import ColumnError, has_large_integers, require_float_exact
 from bitgrove._input.schema import CATEGORY_KINDS, TIME_KINDS, Schema
 
 _OR_GOWER = (
@@ -71,9 +72,11 @@ class Table:
         columns = [column[rows] for column in self.columns]
         return Table(self.schema, n_rows, None, columns, ticks, self.library)
 
-    def to_numeric(self, owner: str, finite: bool = True) -> Any:
+    def to_numeric(self, owner: str, finite: bool = True, exact: bool = True) -> Any:
         """Numbers, as a C-contiguous array or CSR: float32 if they were, else float64."""
         self._require_numbers(owner)
+        if exact:
+            self.require_float_exact(owner)
         if self.matrix is None:
             numbers = self._stack_columns()
         elif isinstance(self.matrix, np.ndarray):
@@ -84,6 +87,16 @@ class Table:
         if finite:
             self._require_finite(numbers, owner)
         return numbers
+
+    def require_float_exact(self, owner: str) -> None:
+        """Refuse integers that float64 would round."""
+        matrix = self.matrix
+        if matrix is None or (isinstance(matrix, np.ndarray) and has_large_integers(matrix)):
+            for j, column in enumerate(self.columns):
+                try:
+                    require_float_exact(self.ticks[j].values if j in self.ticks else column, owner)
+                except ColumnError as error:
+                    raise error.about(f"Column {self.schema.label(j)!r}") from None
 
     def _stack_columns(self) -> np.ndarray:
         single = all(column.dtype == np.float32 for column in self.columns)

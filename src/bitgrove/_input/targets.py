@@ -55,7 +55,7 @@ def read_some_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    source = open_vector(sample_weight)
+    source = open_vector(sample_weight, "sample_weight")
     if source is None or source.n_rows != n_rows:
         found = "is not 1-D" if source is None else f"has {source.n_rows}"
         raise ValueError(f"sample_weight needs one number for each of {n_rows} rows, but {found}.")
@@ -81,7 +81,7 @@ def _open_outputs(y: Any, n_rows: int) -> Source:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if issparse(y):
         raise TypeError("y is sparse, but dense data is required. Pass y.toarray().")
-    source = open_vector(y) or open_table(y, "y")
+    source = open_vector(y, "y") or open_table(y, "y")
     if source.n_rows != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} and {source.n_rows} rows."

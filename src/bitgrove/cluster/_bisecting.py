@@ -9,11 +9,12 @@ from sklearn.utils._param_validation import StrOptions
 
 from bitgrove._checks import FLOATS, require, require_array, require_within
 from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
+from bitgrove._limits import REPEATS
 from bitgrove._threads import Pool
 from bitgrove.cluster._centres import NumericCentreModel, warn_of_empty_clusters
 from bitgrove.cluster._halving import Cluster, Halving
 from bitgrove.cluster._lloyd import lloyd
-from bitgrove.cluster._starts import CONSTRAINTS, NAMED_STARTS, POSITIVE, SPEED_HINTS, fitting
+from bitgrove.cluster._starts import CONSTRAINTS, NAMED_STARTS, SPEED_HINTS, fitting
 
 
 class _Leaf(NamedTuple):
@@ -81,7 +82,7 @@ class BisectingKMeans(NumericCentreModel):
         **CONSTRAINTS,
         **SPEED_HINTS,
         "init": [NAMED_STARTS, callable],
-        "n_init": [POSITIVE],
+        "n_init": [REPEATS],
         "bisecting_strategy": [StrOptions({"biggest_inertia", "largest_cluster"})],
     }
 

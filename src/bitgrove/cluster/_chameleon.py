@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval
 
 from bitgrove._checks import INTEGERS, require, require_array, require_indices
 from bitgrove._docstrings import ITEMS, NEW_ROWS, shares_parameters
+from bitgrove._limits import REPEATS
 from bitgrove._memory import require_memory
 from bitgrove.cluster._centres import warn_of_empty_clusters
 from bitgrove.cluster._dynamic_model import merge, partition
@@ -88,7 +89,7 @@ class Chameleon(MetricEstimator):
             Interval(Real, 0, 1, closed="right"),
         ],
         "noise_share": [Interval(Real, 0, 1, closed="left")],
-        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "n_init": [REPEATS],
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
     }

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from bitgrove._input import make_table
 from bitgrove._input.frames import is_instance
+from bitgrove._limits import MAX_REPEATS
 from bitgrove.cluster._references import find_reference
 from bitgrove.cluster._trials import Trial, mean_silhouette
 from bitgrove.distance._metric import Items, Metric
@@ -233,7 +234,7 @@ def _library(X: Any) -> str | None:
 def _check_options(criterion: Any, n_references: Any, sample_size: Any) -> None:
     if criterion not in _CRITERIA:
         raise ValueError(f"criterion must be one of {_CRITERIA}, not {criterion!r}.")
-    check_scalar(n_references, "n_references", Integral, min_val=0)
+    check_scalar(n_references, "n_references", Integral, min_val=0, max_val=MAX_REPEATS)
     if 0 < n_references < _LEAST_REFERENCES:
         raise ValueError(
             f"n_references={n_references} is too few to tell clusters from chance. Pass at least "

@@ -73,7 +73,7 @@ def read_hiding(X: Any, j: int, schema: Schema, origins: dict[int, int], owner: 
 
 
 def warn_of_identifiers(rows: np.ndarray, schema: Schema) -> None:
-    """Weighing a merge compares two concepts' levels, which is slow if every row brings one."""
+    """Rows that differ in an id alone become siblings, and each new row is tried in them all."""
     if len(rows) <= _MANY_LEVELS:
         return
     for j in np.flatnonzero(nominal_columns(schema)).tolist():
@@ -81,7 +81,7 @@ def warn_of_identifiers(rows: np.ndarray, schema: Schema) -> None:
         if n_levels > max(_MANY_LEVELS, len(rows) / 2):
             warnings.warn(
                 f"Column {schema.label(j)!r} has {n_levels:,} categories in {len(rows):,} rows. "
-                "Like a name or an id, it says little about which rows are alike, and makes "
+                "Like a name or an id, it says little about which rows are alike, and can make "
                 "Cobweb's time quadratic in the rows. Drop it.",
                 stacklevel=5,
             )

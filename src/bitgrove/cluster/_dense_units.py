@@ -5,6 +5,7 @@ in ascending columns, which are its *subspace*. Items of different columns are n
 the units of all subspaces of one size are one `Cells`, whose components are the clusters.
 """
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ OUTSIDE = STRIDE - 1
 MAX_BINS = STRIDE - 2
 MAX_CANDIDATES = 5_000_000
 MAX_DENSE_UNITS = 200_000
+_DEEPEST_DESCENT = 32
+_FAMILIES_AT_ONCE = 512
 _TASK_VALUES = 1 << 24
 
 
@@ -77,6 +80,8 @@ class UnitSearch:
     def run(self, max_columns: int, prune: bool) -> list[Level]:
         level = self._single_columns()
         self.index = RowIndex(self.bins, level.units.coordinates, self.pool)
+        if not prune and len(level.units):
+            self._foresee(level, max_columns)
         levels: list[Level] = []
         while len(level.units):
             # Single columns are not pruned: their coverage says little, as noise covers them all.
@@ -85,8 +90,29 @@ class UnitSearch:
             _require_few(n_dense, MAX_DENSE_UNITS, "dense units", len(levels))
             if len(levels) == max_columns:
                 break
-            level = self._keep_dense(generate_candidates(levels[-1].units))
+            n_found = None if prune else n_dense  # Pruning may yet bring the count down.
+            level = self._keep_dense(generate_candidates(levels[-1].units), n_found)
         return levels
+
+    def _foresee(self, singles: Level, max_columns: int) -> None:
+        """Refuse at once if a greedy descent finds a unit with too many projections, all dense."""
+        columns = np.unique(singles.units.coordinates // STRIDE).astype(np.int32)
+        if 2 ** len(columns) <= MAX_DENSE_UNITS:
+            return
+        rows, size = np.arange(len(self.bins), dtype=np.int32), 0
+        while len(columns):
+            totals = self._weigh(rows, columns)
+            place, best_bin = divmod(int(totals.argmax()), STRIDE)
+            if totals[place, best_bin] <= self.least:
+                return
+            size += 1
+            depth = min(size, max_columns)
+            n_projections = sum(math.comb(size, k) for k in range(1, depth + 1))
+            _require_few(n_projections, MAX_DENSE_UNITS, "dense units", depth)
+            if size == _DEEPEST_DESCENT:
+                return
+            rows = rows[self.bins[rows, columns[place]] == best_bin]
+            columns = np.delete(columns, place)
 
     def _single_columns(self) -> Level:
         rows, columns = (np.arange(count, dtype=np.int32) for count in self.bins.shape)
@@ -104,7 +130,7 @@ class UnitSearch:
             kernel.weigh_bins(self.bins, self.weights, rows[start:stop], columns, totals)
         return totals[:, :STRIDE]
 
-    def _keep_dense(self, candidates: np.ndarray) -> Level:
+    def _keep_dense(self, candidates: np.ndarray, n_found: int | None) -> Level:
         """Candidates that differ only in their last item are weighed in one pass over few rows."""
         weights = np.empty(len(candidates))
 
@@ -115,7 +141,13 @@ class UnitSearch:
             totals = self._weigh(self.index.rows(units[0, :-1]), distinct)
             weights[slice(*family)] = totals[distinct.searchsorted(columns), last_bins]
 
-        self.pool.map(weigh, list(pairwise(_family_edges(candidates).tolist())))
+        families = list(pairwise(_family_edges(candidates).tolist()))
+        for start, stop in blocks(len(families), _FAMILIES_AT_ONCE):
+            self.pool.map(weigh, families[start:stop])
+            if n_found is not None:
+                weighed = weights[families[start][0] : families[stop - 1][1]]
+                n_found += int(np.count_nonzero(weighed > self.least))
+                _require_few(n_found, MAX_DENSE_UNITS, "dense units", candidates.shape[1])
         dense = weights > self.least
         return Level(Cells(candidates[dense]), weights[dense])
 
@@ -148,9 +180,10 @@ def generate_candidates(dense: Cells) -> np.ndarray:
 def _require_few(count: int, limit: int, kind: str, n_columns: int) -> None:
     if count > limit:
         raise ValueError(
-            f"There are {count:,} {kind} by the time that subspaces have {n_columns} columns, and "
-            f"the limit is {limit:,}. Raise threshold, set prune=True, lower max_columns or drop "
-            "columns. For clusters in all columns at once, use DBSCAN or KMeans."
+            f"There are at least {count:,} {kind} by the time that subspaces have {n_columns} "
+            f"columns, and the limit is {limit:,}. Raise threshold, set prune=True, lower "
+            "max_columns or drop columns. For clusters in all columns at once, use DBSCAN or "
+            "KMeans."
         )
 
 

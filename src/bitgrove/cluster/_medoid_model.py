@@ -14,6 +14,7 @@ from bitgrove._checks import require_indices
 from bitgrove._core.medoids import swaps
 from bitgrove._docstrings import ITEMS, shares_parameters
 from bitgrove._input import read_weights
+from bitgrove._limits import REPEATS
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
 from bitgrove.cluster._centres import warn_of_empty_clusters
@@ -45,7 +46,7 @@ class MedoidModel(ItemCentreModel):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **MetricEstimator._parameter_constraints,
         "n_clusters": [POSITIVE],
-        "n_init": [POSITIVE],
+        "n_init": [REPEATS],
         "cache_size": [Interval(Real, 0, None, closed="both")],
         "verbose": ["verbose"],
         "random_state": ["random_state"],

@@ -12,6 +12,7 @@ from bitgrove._checks import FLOATS, require_array, require_indices, require_wit
 from bitgrove._core.distance.points import MAX_TARGETS, Points
 from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import read_table, read_weights
+from bitgrove._limits import REPEATS
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
 from bitgrove.cluster._centres import NumericCentreModel
@@ -107,7 +108,7 @@ class SelfOrganizingMap(NumericCentreModel):
         "shape": ["array-like"],
         "topology": [StrOptions({"rectangular", "hexagonal"})],
         "method": [StrOptions({"batch", "online"})],
-        "n_epochs": [Interval(Integral, 1, None, closed="left")],
+        "n_epochs": [REPEATS],
         "sigma": [_SIGMA, None],
         "final_sigma": [_SIGMA],
         "learning_rate": [Interval(Real, 0, 1, closed="right")],

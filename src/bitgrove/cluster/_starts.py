@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from bitgrove._core.distance.points import Points
 from bitgrove._input import Schema, read_like, read_table
+from bitgrove._limits import REPEATS
 from bitgrove._threads import Pool
 from bitgrove.cluster._covering import canopy_centres
 from bitgrove.cluster._lloyd import Clustering
@@ -27,7 +28,7 @@ NAMED_STARTS = StrOptions({"k-means++", "k-means||", "canopy", "random"})
 CONSTRAINTS: dict[str, list[Any]] = {
     "n_clusters": [POSITIVE],
     "init": [NAMED_STARTS, callable, "array-like"],
-    "n_init": [StrOptions({"auto"}), POSITIVE],
+    "n_init": [StrOptions({"auto"}), REPEATS],
     "max_iter": [POSITIVE],
     "tol": [Interval(Real, 0, None, closed="left")],
     "verbose": ["verbose"],

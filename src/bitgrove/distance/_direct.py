@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bitgrove._input.arrays import KERNEL_DTYPES
+from bitgrove._input.columns import LARGEST_PLAIN_INTEGER, has_large_integers
 from bitgrove._threads import INLINE_SECONDS, Pool
 from bitgrove.distance._blocks import new_matrix
 from bitgrove.distance._formulas import DISTANCES, SIMILARITIES, compile_formula, vector_kernel
@@ -100,8 +101,11 @@ def _small_array(X: Any) -> np.ndarray | None:
             X = np.array(X)
         except ValueError:  # The rows differ in length.
             return None
+        # NumPy has rounded any large integer that had floats beside it.
+        if X.dtype == _DOUBLE and np.abs(X).max(initial=0) > LARGEST_PLAIN_INTEGER:
+            return None
     plain = type(X) is np.ndarray and X.dtype in KERNEL_DTYPES
-    return X if plain and X.size <= _SHORT_VALUES else None
+    return X if plain and X.size <= _SHORT_VALUES and not has_large_integers(X) else None
 
 
 def _stream(

@@ -193,6 +193,7 @@ class CallableMetric(Metric):
         table = read_like(X, self.schema, "the metric", argument=argument)
         if issparse(table.matrix):
             return CallableItems(table.matrix.tocsr())
+        table.require_float_exact("the metric")
         values = np.column_stack(table.columns) if table.matrix is None else table.matrix
         return CallableItems(values if values.dtype.kind in "bf" else values.astype(np.float64))
 

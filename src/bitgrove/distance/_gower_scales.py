@@ -30,6 +30,8 @@ class GowerScales(Record):
         In that order. Halves, since the range of finite numbers can overflow.
     origins : dict
         By position, the tick from which a column of times or big integers is counted.
+    unused : ndarray
+        The other positions. With them, a model file cannot claim more columns than it stores.
     """
 
     schema: Schema
@@ -39,6 +41,7 @@ class GowerScales(Record):
     half_lows: np.ndarray
     half_ranges: np.ndarray
     origins: dict[int, int]
+    unused: np.ndarray
 
     def scale(self, table: Table) -> np.ndarray:
         """Rows in which a column's whole range, or a change of category, is at least its weight."""
@@ -81,6 +84,8 @@ class GowerScales(Record):
 
     def check(self) -> None:
         require_indices(self.order, "the columns' order", self.schema.n_columns, None)
+        n_unused = self.schema.n_columns - len(self.order)
+        require_indices(self.unused, "the unused columns", self.schema.n_columns, n_unused)
         require_within(self.n_symmetric, "the number of symmetric columns", 0, len(self.order))
         for name in ("weights", "half_lows", "half_ranges"):
             require_array(getattr(self, name), name, np.float64, len(self.order))
@@ -149,7 +154,8 @@ def _measure(tables: list[Table], weights: np.ndarray, asymmetric: np.ndarray) -
     half_lows = np.fmin.reduce(values) / 2
     with np.errstate(invalid="ignore"):  # An infinity is refused when the rows are scaled.
         half_ranges = np.fmax.reduce(values) / 2 - half_lows
-    used = np.flatnonzero((weights > 0) & ~np.isnan(half_lows))
+    counts = (weights > 0) & ~np.isnan(half_lows)
+    used = np.flatnonzero(counts)
     binary = asymmetric | _of_kind(schema, "boolean")
     half_lows[binary], half_ranges[binary] = 0, 0.5
     # Codes are set two weights apart, so that rounding cannot bring them closer than one.
@@ -158,7 +164,14 @@ def _measure(tables: list[Table], weights: np.ndarray, asymmetric: np.ndarray) -
     order = used[ranks[used].argsort(kind="stable")]
     n_symmetric = len(order) - int(asymmetric[order].sum())
     return GowerScales(
-        schema, order, n_symmetric, weights[order], half_lows[order], half_ranges[order], origins
+        schema,
+        order,
+        n_symmetric,
+        weights[order],
+        half_lows[order],
+        half_ranges[order],
+        origins,
+        np.flatnonzero(~counts),
     )
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bitgrove._checks import require, require_array, require_starts, require_within
-from bitgrove._core.distance.points import MAX_ROWS
 from bitgrove._core.mixed import FORMULAS
 from bitgrove._core.mixed import postings as kernel
+from bitgrove._limits import MAX_COLUMNS
 from bitgrove._threads import blocks, checkpoint
 from bitgrove.distance._metric import Items
 
@@ -61,7 +61,7 @@ class SparseRows(Items):
         require(np.isin(descents, self.starts).all(), "a row's columns are out of order")
 
     def check_width(self, n_columns: int) -> None:
-        require_within(n_columns, "the number of columns", 0, MAX_ROWS)
+        require_within(n_columns, "the number of columns", 0, MAX_COLUMNS)
         require_within(self.columns, "a value's column", 0, n_columns - 1)
 
 
@@ -74,11 +74,6 @@ class Measure(NamedTuple):
 
     def read(self, matrix: Any, argument: str) -> SparseRows:
         """The rows of a canonical CSR matrix, or of a C-contiguous array of floats."""
-        if matrix.shape[1] > MAX_ROWS:
-            raise ValueError(
-                f"{argument} has {matrix.shape[1]:,} columns, and the limit is {MAX_ROWS:,}. Drop "
-                "those that no row uses."
-            )
         if isinstance(matrix, np.ndarray):
             values, columns, starts = kernel.compress(matrix)
         else:

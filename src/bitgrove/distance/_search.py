@@ -15,7 +15,7 @@ from functools import partial
 
 import numpy as np
 
-from bitgrove._core.distance.points import MAX_ROWS
+from bitgrove._limits import require_shape
 from bitgrove._threads import Pool
 from bitgrove.distance._kdtree import build_seconds
 from bitgrove.distance._proxy import Proxy
@@ -70,9 +70,7 @@ def walk_pairs(question: Question, radius: float, consume: Consumer, n_jobs: int
 
 
 def _new_scan(question: Question, k: int) -> Scan:
-    count = max(len(question.items), len(question.others))
-    if count > MAX_ROWS:
-        raise ValueError(f"A search takes at most {MAX_ROWS:,} rows, not {count:,}. Pass batches.")
+    require_shape((max(len(question.items), len(question.others)),), "A search")
     return Scan(question, k)
 
 

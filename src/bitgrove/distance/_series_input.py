@@ -7,6 +7,8 @@ from scipy.sparse import issparse
 
 from bitgrove._core.sequence import grid
 from bitgrove._input import read_table
+from bitgrove._input.columns import ColumnError, require_float_exact
+from bitgrove._input.sources import check_size
 from bitgrove.distance._sequences import Sequences, as_list, describe
 
 # Sums of the squares of larger values could overflow.
@@ -103,7 +105,7 @@ def _require_same_places(own: list[str], names: list[str], argument: str) -> Non
 def _read_numbers(x: Any, argument: str, names: list[str] | None) -> np.ndarray:
     """An array of real numbers, with NaN for the gaps."""
     if type(x) is np.ndarray and x.dtype.kind in "biuf":
-        return x
+        return _checked(x, argument)
     if hasattr(x, "columns"):
         values, own = read_table(x).to_numeric("dtw"), column_names(x)
         if names and own and names != own and sorted(names) == sorted(own):
@@ -121,7 +123,17 @@ def _read_numbers(x: Any, argument: str, names: list[str] | None) -> np.ndarray:
             f"dtw needs real numbers, as many in each step, but {argument} is {x!r:.80}. Convert "
             "the values to numbers first."
         )
+    values = _checked(values, argument)
     return np.where(x.mask, np.nan, values) if isinstance(x, np.ma.MaskedArray) else values
+
+
+def _checked(values: np.ndarray, argument: str) -> np.ndarray:
+    check_size(values, argument)
+    try:
+        require_float_exact(values, "dtw")
+    except ColumnError as error:
+        raise error.about(argument) from None
+    return values
 
 
 def _unusable(value: float, where: str) -> ValueError:

@@ -193,7 +193,7 @@ def _to_flags(table: Table, name: str, argument: str) -> Any:
     """Which values are not zero, as a boolean array or a CSR matrix of ones."""
     numbers = table.matrix
     if not isinstance(numbers, np.ndarray) or numbers.dtype.kind == "f":
-        numbers = table.to_numeric(f"metric={name!r}")
+        numbers = table.to_numeric(f"metric={name!r}", exact=False)
     values = numbers.data if issparse(numbers) else numbers
     flags = values.astype(bool, copy=False)
     if name in _HAMMING and (values != flags).any():

@@ -9,6 +9,7 @@ import numpy as np
 from bitgrove._checks import require, require_array, require_indices, require_within
 from bitgrove._core.tree import sampling
 from bitgrove._lazy import cached_property
+from bitgrove._limits import TREE_TABLE
 from bitgrove._state import Record
 
 MOST_DRAWS = 2**31
@@ -47,8 +48,14 @@ class Bootstrap(Record):
                 sampling.add_weighted_draws(counts, n_draws, stream, self.cumulative, self._guide)
         return counts
 
+    def rows(self, seed: int) -> np.ndarray:
+        """The rows that the tree with this seed drew, sorted, with repeats."""
+        counts = self.counts(seed)
+        drawn = np.flatnonzero(counts)
+        return np.repeat(drawn.astype(np.int32), counts[drawn].astype(np.intp))
+
     def check(self) -> None:
-        require_within(self.n_rows, "the number of rows", 1, 2**31 - 1)
+        require_within(self.n_rows, "the number of rows", 1, TREE_TABLE.n_rows)
         require_within(self.n_draws, "the number of draws", 0, MOST_DRAWS)
         require_indices(self.seeds, "the trees' seeds", 2**31, None)
         if (sums := self.cumulative) is not None:

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from bitgrove._checks import require
 from bitgrove._docstrings import LABELLED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Schema, Table, TableEstimator, read_table, read_weights
+from bitgrove._limits import REPEATS, TREE_TABLE
 from bitgrove.ensemble._extra_trees import ExtraTreesClassifier
 from bitgrove.ensemble._layer import FoldForest, Folds, widen, widen_schema
 from bitgrove.ensemble._random_forest import RandomForestClassifier
@@ -22,7 +23,6 @@ from bitgrove.tree._targets import Targets, class_targets, combine_weights
 
 _TREE_PARAMETERS = ("criterion", "max_depth", "min_samples_leaf", "max_features")
 _BORROWED = (*_TREE_PARAMETERS, "categorical_features", "n_jobs", "random_state", "verbose")
-_COUNT = Interval(Integral, 1, None, closed="left")
 
 
 class CascadeForestClassifier(ClassifierMixin, MultiOutputMixin, TableEstimator):
@@ -80,9 +80,9 @@ class CascadeForestClassifier(ClassifierMixin, MultiOutputMixin, TableEstimator)
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{name: RandomForestClassifier._parameter_constraints[name] for name in _BORROWED},
-        **{name: [_COUNT] for name in ("n_estimators", "n_forests", "max_layers")},
+        **{name: [REPEATS] for name in ("n_estimators", "n_forests", "max_layers")},
         "cv": [Interval(Integral, 2, 100, closed="both")],
-        "n_iter_no_change": [_COUNT],
+        "n_iter_no_change": [REPEATS],
         "tol": [Interval(Real, 0, None, closed="left")],
         "class_weight": [dict, list, StrOptions({"balanced"}), None],
     }
@@ -124,7 +124,7 @@ class CascadeForestClassifier(ClassifierMixin, MultiOutputMixin, TableEstimator)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the layers. For several labels or outputs, ``y`` has a column for each."""
         self._validate_params()
-        table = read_table(X, self.categorical_features)
+        table = read_table(X, self.categorical_features, TREE_TABLE)
         targets = class_targets(y, table.n_rows)
         weights = read_weights(sample_weight, table.n_rows)
         weights = combine_weights(weights, self.class_weight, targets, by_weight=True)

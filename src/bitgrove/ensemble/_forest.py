@@ -16,6 +16,8 @@ from bitgrove._checks import require, require_type
 from bitgrove._docstrings import LABELLED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Table, read_further, read_table, read_weights
 from bitgrove._lazy import cached_property
+from bitgrove._limits import REPEATS, TREE_TABLE
+from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
 from bitgrove.ensemble._bootstrap import Bootstrap, plan_bootstrap, require_known_rows
 from bitgrove.ensemble._out_of_bag import OutOfBag
@@ -37,7 +39,7 @@ _SECONDS_PER_TREE = 2e-5
 class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GROWTH_CONSTRAINTS,
-        "n_estimators": [Interval(Integral, 1, None, closed="left")],
+        "n_estimators": [REPEATS],
         "bootstrap": ["boolean"],
         "oob_score": ["boolean", callable],
         "n_jobs": [Integral, None],
@@ -68,7 +70,7 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
         if warm:
             table = read_further(X, self._schema, type(self).__name__)
         else:
-            table = read_table(X, self.categorical_features)
+            table = read_table(X, self.categorical_features, TREE_TABLE)
         targets = self._read_targets(y, table.n_rows)
         if warm:
             targets = self._check_warm_start(targets)
@@ -210,10 +212,10 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
         """The rows that each tree drew, sorted, with repeats."""
         self._check_fitted()
         require_known_rows(self._bootstraps)
-        return [
-            np.repeat(np.arange(fit.n_rows, dtype=np.int32), fit.counts(seed).astype(np.intp))
-            for fit, seed in self._draws()
-        ]
+        n_drawn = sum((fit.n_draws or fit.n_rows) * len(fit.seeds) for fit in self._bootstraps)
+        n_bytes = 4 * n_drawn + 32 * max(fit.n_rows for fit in self._bootstraps)
+        require_memory(n_bytes, "estimators_samples_", "Fit fewer trees, or lower max_samples.")
+        return [fit.rows(seed) for fit, seed in self._draws()]
 
     def __len__(self) -> int:
         return len(self.estimators_)

@@ -12,8 +12,7 @@ from bitgrove._input.columns import Coded, ColumnError, Exact, RawColumn
 from bitgrove._input.objects import factorize
 from bitgrove._input.sources import Source, open_table, open_vector
 from bitgrove._input.spellings import OR_CATEGORICAL, check_spellings
-
-MAX_ROWS = 2**31 - 2  # Codes and counts are int32.
+from bitgrove._limits import MAX_ROWS
 
 
 class FractionError(ColumnError):
@@ -65,7 +64,7 @@ def _read_variable(values: Any, argument: str) -> Labels:
     if is_fixed_text(values):
         require_countable(len(values), argument)
         return hash_items(values)[0]
-    source = open_vector(values)
+    source = open_vector(values, argument)
     if source is not None:
         require_countable(source.n_rows, argument)
         return _label_column(source, 0, source.subject(0, argument))

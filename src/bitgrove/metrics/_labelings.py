@@ -24,7 +24,7 @@ def read_labeling(values: Any, argument: str) -> Labels:
     """A sequence of labels, or a table of one column. It may be empty."""
     if isinstance(values, (list, tuple)) and values and isinstance(values[0], tuple):
         values = np.fromiter(values, object, len(values))
-    source = open_vector(values)
+    source = open_vector(values, argument)
     if source is None:
         if values is None or np.isscalar(values):
             raise TypeError(f"{argument} must be a sequence of labels, not {values!r:.60}.")

@@ -19,6 +19,7 @@ from bitgrove._core.distance.points import MAX_TARGETS, Points
 from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Schema, Table, TableEstimator, read_like, read_table, read_weights
 from bitgrove._lazy import cached_property
+from bitgrove._limits import REPEATS
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
 from bitgrove.cluster._kmeans import KMeans
@@ -126,7 +127,7 @@ class GaussianMixture(DensityMixin, TableEstimator):
         "tol": [Interval(Real, 0, None, closed="left")],
         "reg_covar": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
         "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "n_init": [REPEATS],
         "init_params": [StrOptions({"kmeans", "k-means++", "random", "random_from_data"})],
         "weights_init": ["array-like", None],
         "means_init": ["array-like", None],

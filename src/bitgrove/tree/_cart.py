@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from bitgrove._checks import require
 from bitgrove._docstrings import CHECK_INPUT, LABELLED_ROWS, shares_parameters
 from bitgrove._input import Table, make_table, read_table, read_weights
+from bitgrove._limits import TREE_TABLE
 from bitgrove._threads import Pool
 from bitgrove.tree._base import CROSS_VALIDATION_STATE, BaseTree
 from bitgrove.tree._column_splits import split_each_column
@@ -64,7 +65,7 @@ class BaseDecisionTree(PruningPath, BaseTree):
             raise TypeError(
                 "cv is an iterator, which one fit would use up. Pass the folds as list(...)."
             )
-        table = read_table(X, self.categorical_features)
+        table = read_table(X, self.categorical_features, TREE_TABLE)
         targets = self._read_targets(y, table.n_rows)
         given = read_weights(sample_weight, table.n_rows)
         combined = combine_weights(given, getattr(self, "class_weight", None), targets)

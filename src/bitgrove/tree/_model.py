@@ -17,6 +17,7 @@ from bitgrove.tree._targets import Targets, class_targets, number_targets
 from bitgrove.tree._wide import Cuts, prediction_source
 
 _SECONDS_PER_WALK = 3e-8  # of one row through one tree
+_SHARES_AT_ONCE = 2**24
 _ROWS_PER_TASK = 2**16
 
 
@@ -106,7 +107,10 @@ class TreeModel(MultiOutputMixin, TableEstimator):
         self._in_blocks(table, self._trees.walker.walk, votes=self._votes, **results)
 
     def _average(self, X: Any) -> np.ndarray:
-        table, trees = self._read(X), self._trees
+        return self._average_table(self._read(X))
+
+    def _average_table(self, table: Table) -> np.ndarray:
+        trees = self._trees
         sums = np.zeros((table.n_rows, trees.width))
         if trees.spreads_missing:
             self._in_blocks(table, trees.walker.spread, sums=sums)
@@ -153,7 +157,12 @@ class Classifying(ClassifierMixin, TreeModel):
     @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; the first class on a tie."""
-        return self._decide(self._average(X))
+        table, size = self._read(X), max(_SHARES_AT_ONCE // self._trees.width, 1)
+        if table.n_rows <= size:
+            return self._decide(self._average_table(table))
+        # Memory must not grow with rows times classes.
+        parts = (table.take(slice(*span)) for span in blocks(table.n_rows, size))
+        return np.concatenate([self._decide(self._average_table(part)) for part in parts])
 
     @shares_parameters(NEW_ROWS)
     def predict_proba(self, X: Any) -> Any:

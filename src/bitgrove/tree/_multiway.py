@@ -11,6 +11,7 @@ from bitgrove._checks import require, require_indices
 from bitgrove._input import Table, read_table, read_weights
 from bitgrove._input.columns import Coded
 from bitgrove._input.sources import open_vector
+from bitgrove._limits import TREE_TABLE
 from bitgrove.tree._base import BaseTree
 from bitgrove.tree._model import Classifying
 from bitgrove.tree._nodes import Nodes
@@ -38,7 +39,7 @@ class MultiwayTree(Classifying, BaseTree):
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Table, Targets, np.ndarray]:
         self._validate_params()
-        table = with_nominal_columns(read_table(X, self.categorical_features))
+        table = with_nominal_columns(read_table(X, self.categorical_features, TREE_TABLE))
         targets = self._read_targets(y, table.n_rows)
         if targets.values.shape[1] > 1:
             raise ValueError(

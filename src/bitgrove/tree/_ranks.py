@@ -8,11 +8,12 @@ from scipy.sparse import issparse
 
 from bitgrove._core.tree import encoder
 from bitgrove._input import Table
+from bitgrove._limits import TREE_TABLE, require_shape
+from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
 from bitgrove.tree._wide import training_source
 
-MOST_ROWS = 2**30
-MOST_COLUMNS = 2**28
+_SEARCH_BYTES_PER_COLUMN = 40
 _VALUES_PER_TASK = 2**22
 
 
@@ -34,11 +35,9 @@ def rank_table(
 ) -> RankedTable:
     """Rank every column. Random cuts need ``keep_values``: the value of each rank."""
     n_rows, n_columns = table.n_rows, table.schema.n_columns
-    if n_rows > MOST_ROWS or n_columns > MOST_COLUMNS:
-        raise ValueError(
-            f"X has {n_rows:,} rows and {n_columns:,} columns, and trees take at most "
-            f"{MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns."
-        )
+    require_shape((n_rows, n_columns), "X", TREE_TABLE)
+    n_bytes = n_columns * (encoder.COLUMN_BYTES + _SEARCH_BYTES_PER_COLUMN)
+    require_memory(n_bytes, f"Searching {n_columns:,} columns", "Drop those that no row uses.")
     source = training_source(table)
     described = np.zeros(n_columns * encoder.COLUMN_BYTES, np.uint8)
     is_wide = np.zeros(n_columns, np.uint8)

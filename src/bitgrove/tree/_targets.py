@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from bitgrove._input import read_labels, read_targets
+from bitgrove._limits import require_at_most
 
 # Beyond this, sums of squares could overflow or vanish, so values are scaled by a power of two.
 _SAFE_EXPONENT = 100
 _LARGEST_TARGET = 1e300
+# If every row has its own class all cuts tie, so the tree is a chain and takes cubic time.
+MAX_RARE_CLASSES = 5000
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,10 @@ def class_targets(y: Any, n_rows: int) -> Targets:
 
 
 def warn_of_quantity(classes: list[np.ndarray], n_rows: int, stacklevel: int) -> None:
+    n_classes = max(map(len, classes))
+    if n_classes > n_rows / 2:
+        way_out = "It looks like an ID or a quantity: choose another target, or use a regressor."
+        require_at_most(n_classes, MAX_RARE_CLASSES, "y", "classes of under two rows each", way_out)
     if len(classes) == 1 and n_rows > 20 and len(classes[0]) > round(n_rows / 2):
         warnings.warn(
             "The number of unique classes is greater than 50% of the number of samples. "

@@ -10,8 +10,6 @@ from scipy import sparse
 
 from bitgrove._core import LEVEL
 
-# Rows are numbered in 32 bits, and kernels count a little past the last.
-MAX_ROWS = 2_000_000_000
 # A position among the targets is counted in a float32 lane.
 MAX_TARGETS = 2**24
 # Kernels read labels a vector at a time, so arrays of them have this many places to spare.
@@ -29,10 +27,6 @@ class Points:
 
     def __init__(self, matrix: Any) -> None:
         self.n_rows, self.n_columns = matrix.shape
-        if max(matrix.shape) > MAX_ROWS:
-            raise ValueError(
-                f"X has shape {matrix.shape}, and the limit is {MAX_ROWS:,} rows and columns."
-            )
         self.dtype: np.dtype = matrix.dtype
         self.columns = self.starts = None
         if isinstance(matrix, np.ndarray):
