@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_array
 
 from bitgrove._core.hierarchy import constrained
+from bitgrove._limits import require_shape
 from bitgrove._memory import require_memory
 from bitgrove._threads import TASK_SECONDS, Pool, blocks, checkpoint
 from bitgrove.cluster._centre_linkage import own_centres
@@ -30,6 +31,7 @@ _EDGE_BYTES = 80
 
 def read_graph(connectivity: Any, n_rows: int) -> sparse.csr_array:
     """Which rows a user's matrix joins, in either direction."""
+    require_shape(getattr(connectivity, "shape", ()), "connectivity")
     graph = check_array(connectivity, accept_sparse="csr", input_name="connectivity")
     if graph.shape != (n_rows, n_rows):
         raise ValueError(

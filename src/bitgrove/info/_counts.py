@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bitgrove._core.info import shares as kernel
+from bitgrove._input.sources import check_size
 from bitgrove._threads import blocks
 
 TINY = float(np.finfo(np.float64).tiny)
@@ -24,6 +25,8 @@ def nats_per_unit(base: float) -> float:
 
 def read_floats(values: Any, argument: str) -> np.ndarray:
     """An array of real numbers of any shape."""
+    if isinstance(values, np.ndarray):
+        check_size(values, argument)
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO" or np.ma.is_masked(values):
