@@ -147,7 +147,7 @@ cdef class Seeder:
         pad(exposed, n_exposed)
         first = 0
         while first < self.n_candidates:
-            store(gain, self.try_panel(self.panel_of(first), exposed, n_exposed))
+            self.try_panel(self.panel_of(first), exposed, n_exposed, gain)
             for lane in range(min(self.n_candidates - first, <Py_ssize_t>LANES)):
                 gains[first + lane] += gain[lane]
             first += LANES
@@ -156,8 +156,8 @@ cdef class Seeder:
     cdef inline real* panel_of(self, Py_ssize_t candidate) noexcept nogil:
         return &self.panels[panel_offset(candidate - candidate % LANES, self.rows.n_columns)]
 
-    cdef vreal try_panel(
-        self, const real* panel, const int32_t* exposed, Py_ssize_t n_exposed
+    cdef void try_panel(
+        self, const real* panel, const int32_t* exposed, Py_ssize_t n_exposed, real* gains
     ) noexcept nogil:
         cdef vreal distances[BATCH]
         cdef vreal now, gain = splat(0)
@@ -172,7 +172,7 @@ cdef class Seeder:
                 self.takers[row] |= less_bits(distances[i], now)
                 gain = gain + splat(<real>self.weight(row)) * maximum(now - distances[i], splat(0))
             done += BATCH
-        return gain
+        store(gains, gain)
 
     def accept(self):
         """Make the best candidate the next seed, and give its row. `taking` must then follow."""
