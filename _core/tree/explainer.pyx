@@ -26,7 +26,7 @@ cdef inline Py_ssize_t whole_vectors(Py_ssize_t n) noexcept nogil:
 
 cdef void* take_unset(list owned, Py_ssize_t size) except NULL:
     """As `take`, without the cost of zeros."""
-    owned.append(np.empty(size + 1, np.uint8))
+    owned.append(np.empty(size, np.uint8))
     return address(owned[len(owned) - 1])
 
 
@@ -253,7 +253,7 @@ cdef class PairSums:
                 n_terms = list_leaf(outline, step.node, work.terms)
                 if n_terms:
                     add_leaf_pairs(work, step.place, n_terms, <const vdouble*>self.rows.whole)
-                spent += step.place * step.place * work.n_vectors * (n_terms + 1)
+                spent += work.n_vectors * step.place * step.place * (n_terms + 1)
                 while step.side:
                     step = path[step.depth - 1]
                     if step.earlier >= 0:
