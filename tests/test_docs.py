@@ -50,6 +50,8 @@ def work_in_an_empty_folder(tmp_path, monkeypatch):
 def test_page_runs_from_top_to_bottom(page):
     namespace = {"__name__": "__main__"}
     for block in python_blocks(page):
+        if "from onnxruntime" in block:
+            pytest.importorskip("onnxruntime")  # It comes late to each new Python.
         exec(compile(block, page, "exec"), namespace)
 
 

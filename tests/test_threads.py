@@ -117,6 +117,7 @@ def test_the_first_error_is_raised_and_stops_the_other_threads(failing):
     assert len(started) <= 3
 
 
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="This system has no POSIX threads.")
 @pytest.mark.parametrize("main_thread_is_idle", [False, True])
 def test_ctrl_c_stops_every_thread(main_thread_is_idle):
     before, barrier = threading.active_count(), threading.Barrier(2, timeout=10)

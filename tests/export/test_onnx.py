@@ -2,7 +2,6 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-from onnxruntime import InferenceSession
 from scipy.sparse import csr_array
 from sklearn.datasets import load_wine
 
@@ -15,6 +14,9 @@ from bitgrove.tree import (
     ID3Classifier,
 )
 from export.cases import MODELS, fitted, new_rows, quietly
+
+# ONNX Runtime comes late to each new Python.
+InferenceSession = pytest.importorskip("onnxruntime").InferenceSession
 
 
 def run(model, inputs, **options):

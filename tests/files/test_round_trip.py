@@ -339,6 +339,7 @@ def test_no_two_records_have_one_name():
             assert Record.by_name[cls.__name__] is cls
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork.")
 def test_a_new_process_imports_little_and_then_loads_anything(tmp_path):
     """Each file is loaded in a fork, which has imported nothing on account of the others."""
     for name in SAMPLES:

@@ -68,6 +68,7 @@ def test_a_read_only_file_is_kept(path, monkeypatch):
         bitgrove.save(KMeans(), path)
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="This system has no pipes in folders.")
 def test_paths_that_are_no_files(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for place in (tmp_path, tmp_path / "pipe"):
