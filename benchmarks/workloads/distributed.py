@@ -38,7 +38,8 @@ class Spread:
         _clusters[n_workers] = self.cluster
         self.cluster.client.run(__import__, module)
         da, parts = require("dask.array"), np.array_split(X, N_PARTITIONS)
-        sent = zip(self.cluster.client.scatter(parts, hash=False), parts, strict=True)
+        futures = self.cluster.client.scatter(parts, hash=False)  # Kept until the rows are ready.
+        sent = zip(futures, parts, strict=True)
         rows = da.concatenate([da.from_delayed(each, part.shape, X.dtype) for each, part in sent])
         if as_frame:
             rows = rows.to_dask_dataframe([f"x{j}" for j in range(X.shape[1])])
