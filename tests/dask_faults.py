@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from distributed import WorkerPlugin
 
 
@@ -40,3 +41,9 @@ def blob_rows(seed, n_rows, centres):
 
 def count_spilled_bytes(dask_worker):
     return dask_worker.data.cumulative_metrics["disk-write", "bytes"]
+
+
+def changing_frame(_):
+    """Other rows at every reading, as from a query that gives no order."""
+    values = np.random.default_rng().random(5)
+    return pd.DataFrame({"a": values, "b": values, "y": values})

@@ -6,6 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import cluster as peer
@@ -64,6 +65,16 @@ def test_bounds_carry_over_for_many_clusters(client):
     model = assert_fits_alike(lazy, rows, n_clusters=150, init=rows[:150], tol=0)
     other = peer.KMeans(150, init=rows[:150], tol=0).fit(rows)
     assert_allclose(model.cluster_centers_, other.cluster_centers_, atol=1e-10)
+
+
+def test_the_number_of_workers_changes_no_bit(client):
+    lazy, model = da.from_array(X, CHUNKS), KMeans(6, random_state=0)
+    on_two = clone(model).fit(lazy)
+    with Client(processes=False, protocol="tcp", dashboard_address="127.0.0.1:0") as single:
+        assert len(single.nthreads()) == 1
+        model.fit(lazy)
+    assert_array_equal(model.cluster_centers_, on_two.cluster_centers_)
+    assert model.inertia_ == on_two.inertia_
 
 
 def test_sparse_chunks(client):

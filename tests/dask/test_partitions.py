@@ -10,6 +10,7 @@ import pytest
 from bitgrove.cluster import KMeans
 from bitgrove.dask._lazy import predict_lazily
 from bitgrove.dask._partitions import read_partitions
+from dask_faults import changing_frame
 
 ROWS = np.random.default_rng(0).normal(size=(60, 4))
 FRAME = pd.DataFrame(ROWS, columns=list("abcd"), index=np.arange(60) * 3)
@@ -26,6 +27,7 @@ TABLES = {
     "empty chunks": lambda: da.from_array(ROWS, ((0, 10, 0, 50, 0), 4)),
     "unknown chunks": lambda: unknown_chunks(ROWS, (17, 2)),
     "frame": lambda: dd.from_pandas(FRAME, 4),
+    "persisted": lambda: dd.from_pandas(FRAME, 12).persist(),
     "frame with a gap": lambda: dd.from_pandas(FRAME, 1).repartition(divisions=[0, 31, 32, 177]),
 }
 VECTORS = {
@@ -47,6 +49,15 @@ def test_targets_follow_the_rows_however_they_are_cut(client, table):
             np.testing.assert_array_equal(X, ROWS[start:stop])
             np.testing.assert_array_equal(y, Y[start:stop])
             np.testing.assert_array_equal(weights, np.full(stop - start, 2.0))
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_a_shared_source_is_read_once(client, as_array):
+    frame = dd.from_map(changing_frame, range(3))
+    X, y = (frame.values[:, :2], frame.values[:, 2]) if as_array else (frame[["a", "b"]], frame.y)
+    for partition in read_partitions(client, X, y):
+        rows, targets = client.gather([partition.X, partition.y])
+        np.testing.assert_array_equal(np.asarray(rows)[:, 0], targets)
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class _Run(NamedTuple):
 
 
 # scikit-learn's `set_output` would compute a lazy result, so it is not offered.
-class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
+class KMeans(cluster.KMeans, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """K-means clustering of a Dask array or data frame: k-means‖, then Lloyd's algorithm.
 
     The result is that of `bitgrove.cluster.KMeans` from the same start, to within rounding, however
@@ -146,7 +146,7 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
         if not isinstance(self.init, str):
             given = self.init.compute() if is_dask_collection(self.init) else self.init
             return sample.units.adopt(read_centres(given, n_clusters, sample.schema, _OWNER))
-        rounds = Rounds(sample, Coverage, count_task_threads(self.n_jobs))
+        rounds = Rounds(sample, Coverage, Coverage.add, count_task_threads(self.n_jobs))
         if self.init == "random":
             check_weighted_count(sample.n_weighted, n_clusters)
             rows = draw_rows(rounds, n_clusters, random)
@@ -158,7 +158,7 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
 
     def _run(self, sample: SpreadSample, centres: np.ndarray, bar: tqdm | None) -> _Run:
         begin, units = partial(Partition, centres=centres, guess=None), sample.units
-        rounds = Rounds(sample, begin, count_task_threads(self.n_jobs))
+        rounds = Rounds(sample, begin, Partition.follow, count_task_threads(self.n_jobs))
         least_shift = self.tol * units.variance
         outcome = iterate(rounds, centres, units.origin, self.max_iter, least_shift, bar)
         return _Run(centres, sum(rounds(Partition.inertia)), *outcome)

@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask import is_dask_collection
-from distributed import Client, Future, get_client
+from distributed import Client, Future, futures_of, get_client
 
 
 class Place(NamedTuple):
@@ -119,15 +119,17 @@ def read_partitions(
 
 
 def _compute_pieces(client: Client, given: dict[str, Any]) -> dict[str, list[Future]]:
-    """All in one graph, so that a source they share is read once."""
-    lazy = {name: list(np.ravel(_to_delayed(values))) for name, values in given.items()}
-    futures = iter(client.compute([piece for some in lazy.values() for piece in some]))
-    return {name: [next(futures) for _ in some] for name, some in lazy.items()}
+    """Collections are optimised together, so that a source they share is read once.
 
-
-def _to_delayed(values: Any) -> np.ndarray:
-    pieces = values.to_delayed()
-    return pieces if isinstance(values, da.Array) else np.fromiter(pieces, object, len(pieces))
+    Dask can do that only for those of one kind.
+    """
+    pieces = {}
+    for kind in (da.Array, (dd.DataFrame, dd.Series)):
+        names = [name for name, values in given.items() if isinstance(values, kind)]
+        persisted = client.persist([given[name] for name in names]) if names else []
+        for name, values in zip(names, persisted, strict=True):
+            pieces[name] = sorted(futures_of(values), key=lambda future: future.key[1:])
+    return pieces
 
 
 def _count_rows(piece: Any) -> int:

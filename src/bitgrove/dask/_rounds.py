@@ -25,45 +25,48 @@ class _Round:
     begin: Callable[..., Any] | None
     method: Callable[..., Any]
     arguments: tuple[Any, ...]
+    saves: bool
 
-    def __call__(self, first_row: int, matrix: Any, weights: Any, last: Any) -> tuple[Any, Any]:
+    def __call__(self, first_row: int, matrix: Any, weights: Any, last: Any) -> Any:
         sample = Sample.block(self.units, first_row, matrix, weights)
         seconds = sample.points.n_rows * sample.points.seconds_per_row(1)
         with Pool(self.n_jobs, seconds) as pool:
             block = (self.begin or last[0].resume)(sample, pool=pool)
             result = self.method(block, *self.arguments)
-        return block.save(), result
+        return (block.save(), result) if self.saves else result
 
 
 class Rounds:
     """A `MapBlocks` over blocks that start as ``begin(sample, pool=pool)``.
 
-    They must have a method ``save``, whose result has ``resume(sample, pool)``.
+    Only the method ``learn`` may change a block. Blocks have a method ``save``, whose result has
+    ``resume(sample, pool)``.
     """
 
-    def __init__(self, sample: SpreadSample, begin: Callable[..., Any], n_jobs: int) -> None:
-        self._sample, self._n_jobs = sample, n_jobs
+    def __init__(
+        self, sample: SpreadSample, begin: Callable[..., Any], learn: Any, n_jobs: int
+    ) -> None:
+        self._sample, self._learn, self._n_jobs = sample, learn, n_jobs
         self._begin: Callable[..., Any] | None = begin
         self._last: list[Any] = [None] * len(sample.places)
 
     def __call__(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
-        # Only `_last` refers to the states, so each old one is freed as soon as it is resumed.
-        results = self._submit(method, arguments)
-        return self._sample.client.gather(results)
+        return self._sample.client.gather(self._submit(method, arguments))
 
     def _submit(self, method: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
-        sample, n_blocks = self._sample, len(self._last)
+        sample, saves, token = self._sample, method is self._learn, uuid4().hex
         # The caller goes on to change its arrays, and a scheduler in this process may share them.
         begin, arguments = deepcopy((self._begin, arguments))
-        task = _Round(sample.units, self._n_jobs, begin, method, arguments)
-        name, token = method.__name__, uuid4().hex
-        steps = [(f"{name}-{token}", i) for i in range(n_blocks)]
-        results = [(f"result-{token}", i) for i in range(n_blocks)]
-        graph: dict[Any, Any] = {}
-        for i, place in enumerate(sample.places):
-            inputs = sample.matrices[i], sample.weights[i], self._last[i]
-            graph[steps[i]] = task, place.start, *inputs
-            graph[results[i]] = itemgetter(1), steps[i]
-        futures = sample.client.get(graph, steps + results, sync=False)
-        self._begin, self._last = None, futures[:n_blocks]
-        return futures[n_blocks:]
+        task = _Round(sample.units, self._n_jobs, begin, method, arguments, saves)
+        inputs = zip(sample.places, sample.matrices, sample.weights, self._last, strict=True)
+        steps = {
+            (f"{method.__name__}-{token}", place.number): (task, place.start, *futures)
+            for place, *futures in inputs
+        }
+        if not saves:
+            return sample.client.get(steps, list(steps), sync=False)
+        results = {(f"result-{token}", step[1]): (itemgetter(1), step) for step in steps}
+        futures = sample.client.get(steps | results, [*steps, *results], sync=False)
+        # Nothing else refers to the old states, so each is freed as soon as it has been resumed.
+        self._begin, self._last = None, futures[: len(steps)]
+        return futures[len(steps) :]
