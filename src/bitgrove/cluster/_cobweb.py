@@ -38,6 +38,7 @@ from bitgrove.cluster._cobweb_columns import (
     warn_of_identifiers,
 )
 from bitgrove.cluster._cobweb_concepts import KNOWN, SQUARES, Concepts
+from bitgrove.cluster._cobweb_lessons import Lesson, room_after
 
 _LEAVES = -1  # As a depth.
 _TYPICAL_DEPTH = 10
@@ -107,7 +108,7 @@ class Cobweb(ClusterMixin, TableEstimator):
         *("_schema", "_concepts", "_origins", "_row_weight", "_n_rows", "_library", "_depth"),
         *("acuity_", "labels_"),
     )
-    _derived = ("_hierarchy",)
+    _derived = ("_hierarchy", "_lesson")
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "acuity": [Interval(Real, 1e-9, 1e9, closed="both")],
         "column_acuity": [Mapping, None],
@@ -155,7 +156,8 @@ class Cobweb(ClusterMixin, TableEstimator):
     # of single rows never copies the tree, and what is stored is still only arrays.
     @cached_property
     def _hierarchy(self) -> Hierarchy:
-        return vars(self)["_concepts"].grow()
+        stored = vars(self)
+        return (stored["_concepts"] if "_concepts" in stored else stored["_lesson"]).grow()
 
     @cached_property
     def _concepts(self) -> Concepts:
@@ -180,8 +182,7 @@ class Cobweb(ClusterMixin, TableEstimator):
         require((codes < n_levels[columns]).all(), "a concept has a level that its column lacks")
         require_within(self._depth, "the clusters' depth", 0, 2**31)
         require(self._n_rows > 0 and self._row_weight > 0, "the tree has no rows")
-        if "labels_" in vars(self):  # An interrupted partial_fit leaves none.
-            require_indices(self.labels_, "labels_", len(concepts.parents), None)
+        require_indices(self.labels_, "labels_", len(concepts.parents), None)
 
     @shares_parameters(MIXED_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -198,7 +199,9 @@ class Cobweb(ClusterMixin, TableEstimator):
         table = None if self._schema.empty else read_one_row(X, self._schema)
         if table is None or (abs(table.matrix) >= LARGEST_PLAIN_INTEGER).any():
             table = read_further(X, self._schema, type(self).__name__)
-        self._learn(table, sample_weight, shuffle=False)
+        lesson = vars(self).get("_lesson")
+        past = self._concepts if lesson is None or lesson.room < 0 else lesson
+        self._learn(table, sample_weight, shuffle=False, past=past)
         return self
 
     def set_params(self, **parameters: Any) -> Self:
@@ -222,8 +225,7 @@ class Cobweb(ClusterMixin, TableEstimator):
     def _start(self, X: Any, sample_weight: Any, shuffle: bool) -> Self:
         """Grow a twin, so that a failure leaves this model as it was."""
         table = read_table(X, self.categorical_features)
-        twin: Self = object.__new__(type(self))
-        twin.__dict__ = self._get_settings()
+        twin = self._unfitted_twin()
         twin._set_fitted(
             _schema=table.schema,
             _concepts=Concepts.empty(table.schema.n_columns),
@@ -235,7 +237,15 @@ class Cobweb(ClusterMixin, TableEstimator):
         self.__dict__ = twin.__dict__
         return self
 
-    def _learn(self, table: Table, sample_weight: Any, shuffle: bool) -> None:
+    def _unfitted_twin(self) -> Self:
+        twin: Self = object.__new__(type(self))
+        twin.__dict__ = self._get_settings()
+        return twin
+
+    def _learn(
+        self, table: Table, sample_weight: Any, shuffle: bool, past: Lesson | Concepts | None = None
+    ) -> None:
+        """Add rows to the live tree. After a failure, it is grown again from the ``past``."""
         require_memory(
             table.n_rows * table.schema.n_columns * _BYTES_PER_VALUE * (self.cutoff == 0),
             f"A leaf for each of {table.n_rows:,} rows",
@@ -251,20 +261,30 @@ class Cobweb(ClusterMixin, TableEstimator):
         n_rows = self._n_rows + int(np.count_nonzero(weights))
         with hierarchy.lock:
             acuity = self._find_acuity(rows, weights, table.schema)
-            self._set_fitted(
-                _schema=table.schema,
-                _origins=origins,
-                _row_weight=float(self._row_weight * self._n_rows + weights.sum()) / n_rows,
-                _n_rows=n_rows,
-                _library=table.library,
-                _depth=int(self.cluster_depth),
-                acuity_=acuity,
-            )
-            self._hierarchy = hierarchy
-            visit, steps = self._visit(rows), blocks(len(rows), _ROWS_PER_UPDATE)
-            for start, stop in tqdm(steps, desc=type(self).__name__) if self.verbose else steps:
-                hierarchy.learn(visit, weights, order[start:stop], self.cutoff)
-        self.labels_ = self._sort(rows, self._depth)
+        twin = self._unfitted_twin()
+        twin._set_fitted(
+            _schema=table.schema,
+            _origins=origins,
+            _row_weight=float(self._row_weight * self._n_rows + weights.sum()) / n_rows,
+            _n_rows=n_rows,
+            _library=table.library,
+            _depth=int(self.cluster_depth),
+            acuity_=acuity,
+        )
+        twin._hierarchy, sharpness = hierarchy, twin._sharpness()
+        if past is not None:
+            room = room_after(past) - len(rows)
+            vars(twin)["_lesson"] = Lesson(past, rows, weights, sharpness, self.cutoff, room)
+        visit, steps = Visit(rows, sharpness, checkpoint), blocks(len(rows), _ROWS_PER_UPDATE)
+        try:
+            with hierarchy.lock:
+                for start, stop in tqdm(steps, desc=type(self).__name__) if self.verbose else steps:
+                    hierarchy.learn(visit, weights, order[start:stop], self.cutoff)
+            twin.labels_ = twin._sort(rows, twin._depth)
+            self.__dict__ = twin.__dict__
+        except BaseException:
+            vars(self).pop("_hierarchy", None)
+            raise
 
     def _find_acuity(self, rows: np.ndarray, weights: np.ndarray, schema: Schema) -> np.ndarray:
         nominal = nominal_columns(schema)
