@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MultiOutputMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from tqdm import tqdm
@@ -19,13 +19,14 @@ from bitgrove.ensemble._extra_trees import ExtraTreesClassifier
 from bitgrove.ensemble._layer import FoldForest, Folds, widen, widen_schema
 from bitgrove.ensemble._random_forest import RandomForestClassifier
 from bitgrove.tree._plan import Plan, make_plan
+from bitgrove.tree._scores import Classifier
 from bitgrove.tree._targets import Targets, class_targets, combine_weights
 
 _TREE_PARAMETERS = ("criterion", "max_depth", "min_samples_leaf", "max_features")
 _BORROWED = (*_TREE_PARAMETERS, "categorical_features", "n_jobs", "random_state", "verbose")
 
 
-class CascadeForestClassifier(ClassifierMixin, MultiOutputMixin, TableEstimator):
+class CascadeForestClassifier(Classifier, MultiOutputMixin, TableEstimator):
     """Layers of forests. Each sees the table and the class probabilities of the layer before.
 
     A layer has random forests and completely random forests, whose nodes take one random cut of

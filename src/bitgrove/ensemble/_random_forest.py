@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.metrics import r2_score
 from sklearn.utils._param_validation import StrOptions
 
 from bitgrove.ensemble._forest import BaseForest
@@ -12,6 +11,7 @@ from bitgrove.ensemble._quantiles import Quantiles
 from bitgrove.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from bitgrove.tree._model import Classifying, Regressing
 from bitgrove.tree._parameter_docs import with_shared_docs
+from bitgrove.tree._scores import accuracy, r_squared
 
 
 @with_shared_docs
@@ -47,6 +47,7 @@ n_features_in_, feature_names_in_, feature_importances_, oob_score_, oob_decisio
     """
 
     _tree_class = DecisionTreeClassifier
+    _default_measure = staticmethod(accuracy)
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseForest._parameter_constraints,
         "criterion": DecisionTreeClassifier._parameter_constraints["criterion"],
@@ -83,11 +84,6 @@ n_features_in_, feature_names_in_, feature_importances_, oob_score_, oob_decisio
         voting: str = "soft",
     ) -> None:
         self._keep_parameters(locals())
-
-    @staticmethod
-    def _default_measure(labels: np.ndarray, predicted: np.ndarray) -> float:
-        """The share of rows that are right in every output."""
-        return float((labels == predicted).reshape(len(labels), -1).all(axis=1).mean())
 
     def _out_of_bag_predictions(self, shares: np.ndarray) -> dict[str, np.ndarray]:
         if self.n_outputs_ == 1:
@@ -129,7 +125,7 @@ feature_names_in_, feature_importances_, oob_score_, oob_prediction_
     """
 
     _tree_class = DecisionTreeRegressor
-    _default_measure = staticmethod(r2_score)
+    _default_measure = staticmethod(r_squared)
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseForest._parameter_constraints,
         "criterion": DecisionTreeRegressor._parameter_constraints["criterion"],

@@ -74,6 +74,8 @@ class BaseTree(Readable, Attributing):
         targets, weights = self._read_held_out(y_val, sample_weight, table.n_rows)
         rows, leaves, shares = self._reach(table)
         nodes = self._trees[0]
+        if self._classes is None:
+            targets = targets.beside(nodes.values)
         losses = held_out_losses(
             nodes,
             self._classes,

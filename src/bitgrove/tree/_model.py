@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import Tags
 
 from bitgrove._checks import require, require_within
@@ -12,6 +12,7 @@ from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import Table, TableEstimator
 from bitgrove._threads import INLINE_SECONDS, Pool, blocks
 from bitgrove.tree._grove import Grove
+from bitgrove.tree._scores import Classifier, Regressor
 from bitgrove.tree._soundness import check_grove
 from bitgrove.tree._targets import Targets, class_targets, number_targets
 from bitgrove.tree._wide import Cuts, prediction_source
@@ -134,7 +135,7 @@ class TreeModel(MultiOutputMixin, TableEstimator):
         require_within(self._max_features, "max_features_", 1, self._schema.n_columns)
 
 
-class Classifying(ClassifierMixin, TreeModel):
+class Classifying(Classifier, TreeModel):
     _classes: list[np.ndarray]
 
     def __sklearn_tags__(self) -> Tags:
@@ -197,7 +198,7 @@ class Classifying(ClassifierMixin, TreeModel):
         return outputs[0] if len(outputs) == 1 else outputs
 
 
-class Regressing(RegressorMixin, TreeModel):
+class Regressing(Regressor, TreeModel):
     criterion: str
 
     @shares_parameters(NEW_ROWS)

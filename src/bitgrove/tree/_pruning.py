@@ -57,11 +57,14 @@ class Links:
 
 def find_links(nodes: Nodes, classes: Classes, cost: str) -> Links:
     """``cost`` is "impurity" or "error". A regressor's error is its impurity."""
+    exponent = -np.frexp(nodes.weights[0])[1]  # So that weights times impurities cannot overflow.
+    weights = np.ldexp(nodes.weights, exponent)
     if cost == "error" and classes is not None:
-        costs = np.maximum(nodes.weights - _majorities(nodes, classes)[1].mean(axis=1), 0)
+        right = np.ldexp(_majorities(nodes, classes)[1], exponent).mean(axis=1)
+        costs = np.maximum(weights - right, 0)
     else:
-        costs = nodes.weights * nodes.impurities
-    costs /= nodes.weights[0]
+        costs = weights * nodes.impurities
+    costs /= weights[0]
     alphas, added, removed = pruning.find_links(nodes.parents, costs)
     steps = np.flatnonzero(removed)
     steps = steps[np.argsort(alphas[steps], kind="stable")]

@@ -32,6 +32,12 @@ class Targets:
     def in_order(self, order: np.ndarray) -> "Targets":
         return replace(self, values=self.values[order])
 
+    def beside(self, predictions: np.ndarray) -> "Targets":
+        """The numbers in a unit that also suits these predictions, which are in the user's."""
+        values = np.ldexp(self.values, self.exponent)
+        exponent = safe_exponent(max(np.abs(values).max(), np.abs(predictions).max()))
+        return Targets(np.ldexp(values, -exponent), exponent=exponent)
+
     def as_given(self) -> np.ndarray:
         """The labels or numbers of y, in one dimension if there is one output."""
         if self.classes is None:
