@@ -72,7 +72,7 @@ class Call:
 
     @property
     def changes_model(self):
-        return self.is_method and self.target.startswith(("fit_", "partial_fit", "prune"))
+        return self.is_method and self.target.startswith(("fit_", "partial_fit"))
 
     @property
     def parameters(self):
@@ -124,7 +124,7 @@ def _signature(function):
 ESTIMATORS = SAMPLES | {
     "cart-array": Sample(tree.DecisionTreeClassifier(), "numbers", "classes"),
     "cart-values-array": Sample(tree.DecisionTreeRegressor(), "numbers", "values"),
-    "cart-poisson": Sample(tree.DecisionTreeRegressor(criterion="poisson"), "numbers", "weights"),
+    "cart-poisson": Sample(tree.DecisionTreeRegressor(criterion="poisson"), "numbers", "rates"),
     "id3-array": Sample(tree.ID3Classifier(), "numbers", "classes"),
     "c45-array": Sample(tree.C45Classifier(), "numbers", "classes"),
     "forest-array": Sample(ensemble.RandomForestClassifier(8), "numbers", "classes"),
@@ -236,7 +236,15 @@ _add(info, "kl_divergence js_divergence", {"p": "weights", "q": "other weights"}
 _BOTH_WEIGHTS = {"reference_weight": "weights", "current_weight": "other weights"}
 _add(info, "psi", {"reference": "column", "current": "other column"}, _BOTH_WEIGHTS)
 _add(info, "psi", {"reference": "column", "current": "other column", "bins": "edges"}, tag="edges")
-_add(metrics, "mutual_info_score", {"contingency": "codes"}, None, "table", labels_true=None, labels_pred=None)
+_add(
+    metrics,
+    "mutual_info_score",
+    {"contingency": "codes"},
+    None,
+    "table",
+    labels_true=None,
+    labels_pred=None,
+)
 _add(info, "psi_report", {"reference": "numbers", "current": "other numbers"}, _BOTH_WEIGHTS)
 
 _add(feature_selection, "mutual_info_classif", {"X": "numbers", "y": "classes"})

@@ -81,6 +81,7 @@ _MAKERS = {
     "two classes": lambda data, _: np.column_stack([data["classes"], data["labels"] % 2]),
     "values": lambda data, _: data["column"] + data["classes"],
     "two values": lambda data, _: np.column_stack([data["column"], data["values"]]),
+    "rates": lambda data, _: np.abs(data["values"]),
     "weights": lambda data, random: data.rounded(random.random(data.n_rows) + 0.5),
     "numbers": _numbers,
     "column": lambda data, _: data["numbers"][:, 0].copy(),

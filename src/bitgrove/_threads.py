@@ -23,16 +23,27 @@ SHARE_SECONDS = 1.5e-4
 RANGE_SECONDS = 1.5e-5
 # Ctrl-C is seen between tasks, so none should be much longer than this.
 TASK_SECONDS = 0.05
+# A larger n_jobs means this. Results do not depend on it, and each thread takes memory.
+MOST_THREADS = 1024
 
 _running = threading.local()
 
 
-def count_threads(n_jobs: int | None) -> int:
-    """Resolve ``n_jobs``: None and -1 are every core the process may use, -2 one fewer."""
+def check_n_jobs(n_jobs: Any) -> None:
+    """Small calls check it too, so that a mistake does not wait for large data."""
+    if n_jobs is None:
+        return
+    if not hasattr(n_jobs, "__index__"):
+        raise TypeError(f"n_jobs must be a thread count, or None for all, not {n_jobs!r:.80}.")
     if n_jobs == 0:
         raise ValueError("n_jobs=0 has no meaning: give a thread count, or None for every core.")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve ``n_jobs``: None and -1 are every core the process may use, -2 one fewer."""
+    check_n_jobs(n_jobs)
     if n_jobs is not None and n_jobs > 0:
-        return n_jobs
+        return min(int(n_jobs), MOST_THREADS)
     cores = cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if limit.isdecimal() and int(limit) > 0:
@@ -52,7 +63,8 @@ class Pool:
     """
 
     def __init__(self, n_jobs: int | None, seconds: float) -> None:
-        self.n_threads = 1 if seconds < INLINE_SECONDS and n_jobs != 0 else count_threads(n_jobs)
+        check_n_jobs(n_jobs)
+        self.n_threads = 1 if seconds < INLINE_SECONDS else count_threads(n_jobs)
         self._executor = ThreadPoolExecutor(self.n_threads - 1) if self.n_threads > 1 else None
         self._cancelled = False
         self._outer: Pool | None = getattr(_running, "pool", None)

@@ -130,7 +130,10 @@ class NumericCentreModel(CentreModel):
         return self._restore(out)
 
     def _restore(self, lengths: np.ndarray) -> np.ndarray:
-        return np.ldexp(lengths, self._exponent) if self._exponent else lengths
+        if not self._exponent:
+            return lengths
+        with np.errstate(over="ignore"):
+            return np.ldexp(lengths, self._exponent)
 
     @shares_parameters(NEW_ROWS)
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

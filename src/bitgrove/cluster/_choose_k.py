@@ -10,11 +10,12 @@ import numpy as np
 from scipy.special import stdtrit
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 from tqdm import tqdm
 
 from bitgrove._input import make_table
 from bitgrove._input.frames import is_instance
+from bitgrove._input.parameters import read_random_state
 from bitgrove._limits import MAX_REPEATS
 from bitgrove.cluster._references import find_reference
 from bitgrove.cluster._trials import Trial, mean_silhouette
@@ -120,7 +121,7 @@ def choose_k(
     3
     """
     _check_options(criterion, n_references, sample_size)
-    seed = int(check_random_state(random_state).randint(2**31 - 1))
+    seed = int(read_random_state(random_state).randint(2**31 - 1))
     rng, library = np.random.default_rng(seed), _library(X)
     steps = clone(estimator).steps if isinstance(estimator, Pipeline) else [("", estimator)]
     if len(steps) > 1:

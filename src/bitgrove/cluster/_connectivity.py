@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_array
 
 from bitgrove._core.hierarchy import constrained
+from bitgrove._input.parameters import read_floats
 from bitgrove._limits import require_shape
 from bitgrove._memory import require_memory
 from bitgrove._threads import TASK_SECONDS, Pool, blocks, checkpoint
@@ -32,12 +33,14 @@ _EDGE_BYTES = 80
 def read_graph(connectivity: Any, n_rows: int) -> sparse.csr_array:
     """Which rows a user's matrix joins, in either direction."""
     require_shape(getattr(connectivity, "shape", ()), "connectivity")
-    graph = check_array(connectivity, accept_sparse="csr", input_name="connectivity")
-    if graph.shape != (n_rows, n_rows):
+    if not sparse.issparse(connectivity):
+        connectivity = read_floats(connectivity, "connectivity")
+    if connectivity.shape != (n_rows, n_rows):
         raise ValueError(
-            f"connectivity has shape {graph.shape}, but X has {n_rows} rows. It needs a row and a "
-            "column for each."
+            f"connectivity has shape {connectivity.shape}, but X has {n_rows} rows. It needs a row "
+            "and a column for each."
         )
+    graph = check_array(connectivity, accept_sparse="csr", input_name="connectivity")
     graph = sparse.csr_array(graph, copy=True) != 0
     return graph + graph.T
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bitgrove._core.distance.points import load_kernel
 from bitgrove._core.hierarchy import matrix, spanning
+from bitgrove._input.parameters import read_floats
 from bitgrove._threads import Pool, blocks
 from bitgrove.distance._blocks import full_matrix, new_matrix, walk_blocks
 from bitgrove.distance._given import PrecomputedMetric
@@ -105,7 +106,7 @@ Dissimilarities = Measured | Given
 
 def read_condensed(y: Any) -> Given:
     """Distances in the order of ``pdist``."""
-    values = np.ascontiguousarray(y, DOUBLE)
+    values = read_floats(y, "y")
     n_rows = (1 + math.isqrt(1 + 8 * len(values))) // 2
     if n_rows * (n_rows - 1) // 2 != len(values):
         raise ValueError(

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from bitgrove._checks import require, require_indices
 from bitgrove._input import Table, TableEstimator, read_weights
+from bitgrove._input.parameters import read_floats
 from bitgrove.cluster._grid import Cells, Lattice
 
 AUTO = StrOptions({"auto"})
@@ -132,8 +133,12 @@ def read_bins(n_bins: Any, n_columns: int) -> np.ndarray:
 
 
 def _read_bounds(bounds: Any, n_columns: int) -> np.ndarray:
-    edges = np.asarray(bounds, np.float64)
-    if edges.shape != (n_columns, 2) or not np.isfinite(edges).all() or (np.diff(edges) <= 0).any():
+    edges = read_floats(bounds, "bounds")
+    if (
+        edges.shape != (n_columns, 2)
+        or not np.isfinite(edges).all()
+        or (edges[:, 0] >= edges[:, 1]).any()
+    ):
         raise ValueError(
             f"bounds must be a finite pair (low, high) with low < high for each of the "
             f"{n_columns} columns, not {bounds!r:.80}."

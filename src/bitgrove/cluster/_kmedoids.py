@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from bitgrove.cluster._fasterpam import Outcome, build_medoids, faster_pam
 from bitgrove.cluster._medoid_model import MedoidModel, Run
+from bitgrove.cluster._nearest import weighted_mean
 from bitgrove.cluster._panels import Panels
 from bitgrove.cluster._starts import POSITIVE
 
@@ -169,5 +170,5 @@ class KMedoids(MedoidModel):
         if self.sample_size is None:
             return {}
         weights = np.ones(len(best.labels)) if weights is None else weights
-        mean = np.average(best.distances[best.searched], weights=weights[best.searched])
+        mean = weighted_mean(best.distances[best.searched], weights[best.searched])
         return {"sample_inertia_": float(mean * weights.sum())}

@@ -8,7 +8,7 @@ import numpy as np
 
 from bitgrove._core.hierarchy import matrix
 from bitgrove._memory import usable_bytes
-from bitgrove._threads import checkpoint, count_threads
+from bitgrove._threads import check_n_jobs, checkpoint
 from bitgrove.cluster._centre_linkage import link_centres
 from bitgrove.cluster._dendrogram import (
     CENTRE_METHODS,
@@ -81,8 +81,7 @@ def linkage(
     """
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"method={method!r:.80} is not known. Choose from {', '.join(METHODS)}.")
-    if n_jobs is not None:
-        count_threads(n_jobs)
+    check_n_jobs(n_jobs)
     if optimal_ordering not in (True, False):
         raise ValueError(f"optimal_ordering must be True or False, not {optimal_ordering!r:.80}.")
     source = _read_source(y, method, metric, params)
@@ -113,7 +112,10 @@ def _read_source(y: Any, method: str, metric: Any, params: dict[str, Any]) -> Di
 def _is_condensed(y: Any) -> bool:
     if isinstance(y, list | tuple):
         return len(y) > 0 and isinstance(y[0], Real)
-    return len(getattr(y, "shape", ())) == 1 and np.asarray(y).dtype.kind in "biuf"
+    if len(getattr(y, "shape", ())) != 1:
+        return False
+    y = np.asarray(y)
+    return _is_condensed(list(y[:1])) if y.dtype == object else y.dtype.kind in "biufc"
 
 
 def _looks_like_distances(y: Any) -> bool:

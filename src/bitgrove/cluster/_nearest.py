@@ -88,5 +88,12 @@ def nearest_items(
 def weighted_sum(values: np.ndarray, weights: np.ndarray | None) -> float:
     """Sum in double precision, without BLAS, whose result depends on its thread count."""
     if weights is None:
-        return float(values.sum(dtype=np.float64))
+        with np.errstate(over="ignore"):
+            return float(values.sum(dtype=np.float64))
     return float(np.einsum("i,i", values, weights))
+
+
+@np.errstate(over="ignore")
+def weighted_mean(values: np.ndarray, weights: np.ndarray | None) -> float:
+    """The weights' unit does not matter, even where their products with the values overflow."""
+    return float(np.average(values, weights=None if weights is None else weights / weights.max()))

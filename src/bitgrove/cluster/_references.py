@@ -30,15 +30,17 @@ def find_reference(X: Any, metric: Any) -> Draw | None:
 
 def _uniform_box(matrix: np.ndarray, same_spread: bool = False) -> Draw:
     """Uniform rows in the box along the principal axes (Tibshirani, Walther and Hastie, 2001)."""
-    centre = matrix.mean(axis=0, dtype=np.float64)
-    centred = matrix - centre
+    unit = np.ldexp(0.5, np.frexp(float(np.abs(matrix).max()))[1])  # Sums cannot overflow in it.
+    centred = matrix / unit
+    centre = centred.mean(axis=0)
+    centred -= centre
     axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)[2]
     turned = centred @ axes.T
     low, high, shape = turned.min(axis=0), turned.max(axis=0), turned.shape
     if same_spread:
         high = np.minimum(np.sqrt(3) * turned.std(axis=0), (high - low) / 2)
         low = -high
-    return lambda rng: (rng.uniform(low, high, shape) @ axes + centre).astype(matrix.dtype)
+    return lambda rng: ((rng.uniform(low, high, shape) @ axes + centre) * unit).astype(matrix.dtype)
 
 
 def _mixed_table(X: Any, shuffle_only: bool) -> Draw:

@@ -17,7 +17,7 @@ from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
 from bitgrove.cluster._centres import NumericCentreModel
 from bitgrove.cluster._kmeans import KMeans
-from bitgrove.cluster._nearest import Search, weighted_sum
+from bitgrove.cluster._nearest import Search, weighted_mean, weighted_sum
 from bitgrove.cluster._sample import Sample
 from bitgrove.cluster._som_lattice import Lattice
 from bitgrove.cluster._som_training import (
@@ -299,7 +299,7 @@ class SelfOrganizingMap(NumericCentreModel):
         """The mean distance from the rows to their best-matching units."""
         distances = np.sqrt(self._match(X)[1], dtype=np.float64)
         weights = read_weights(sample_weight, len(distances))
-        return float(self._restore(np.average(distances, weights=weights)))
+        return float(self._restore(weighted_mean(distances, weights)))
 
     @shares_parameters(NEW_ROWS)
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:

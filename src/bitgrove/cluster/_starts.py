@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from tqdm import tqdm
 
 from bitgrove._core.distance.points import Points
 from bitgrove._input import Schema, read_like, read_table
+from bitgrove._input.parameters import read_floats
 from bitgrove._limits import REPEATS
 from bitgrove._threads import Pool
 from bitgrove.cluster._covering import canopy_centres
@@ -105,14 +106,14 @@ def read_centres(centres: Any, n_clusters: int, schema: Schema, owner: str) -> n
     if hasattr(centres, "columns"):
         table = read_like(centres, schema, owner, argument="init")
         centres = np.column_stack(table.columns)
-    centres = centres.toarray() if sparse.issparse(centres) else np.asarray(centres)
+    centres = read_floats(centres.toarray() if sparse.issparse(centres) else centres, "init")
     if centres.shape != shape:
         raise ValueError(
             f"init gives centres of shape {centres.shape}, but n_clusters and the columns of X "
             f"call for {shape}."
         )
-    if centres.dtype.kind not in "biuf" or not np.isfinite(centres).all():
-        centres = check_array(centres, dtype=np.float64, input_name="init")
+    if not np.isfinite(centres).all():
+        raise ValueError("init contains NaN or infinity. Give it finite numbers.")
     return centres
 
 

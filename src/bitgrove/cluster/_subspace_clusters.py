@@ -57,6 +57,7 @@ def find_clusters(
     return clusters
 
 
+@np.errstate(over="ignore")
 def _ignores_a_column(
     level: Level, below: Level, labels: np.ndarray, n_bins: np.ndarray
 ) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bitgrove._input.arrays import KERNEL_DTYPES
 from bitgrove._input.columns import LARGEST_PLAIN_INTEGER, has_large_integers
-from bitgrove._threads import INLINE_SECONDS, Pool
+from bitgrove._threads import INLINE_SECONDS, Pool, check_n_jobs
 from bitgrove.distance._blocks import new_matrix
 from bitgrove.distance._formulas import DISTANCES, SIMILARITIES, compile_formula, vector_kernel
 from bitgrove.distance._sets import SET_METRICS, measure_small
@@ -48,7 +48,9 @@ def measure_directly(
     similarity: bool = False,
 ) -> np.ndarray | None:
     """All the results or the paired ones, or None."""
-    if type(metric) is not str or n_jobs == 0:
+    if n_jobs is not None:
+        check_n_jobs(n_jobs)
+    if type(metric) is not str:
         return None
     if metric in SET_METRICS and type(X) is type(Y) is np.ndarray and not (params or paired):
         return measure_small(metric, X, Y, similarity)

@@ -130,6 +130,8 @@ def build(name: str, params: dict[str, Any], X: Any, Y: Any, check: bool = True)
     """
     check_parameters(name, params)
     values = _read_distances(X, "X", check)
+    if not (Y is None or hasattr(Y, "__len__")):
+        raise TypeError(f"Y must be the items that X's columns stand for, not {Y!r:.60}.")
     n_targets = len(values) if Y is None else Y.shape[0] if hasattr(Y, "shape") else len(Y)
     if values.shape[1] != n_targets:
         wanted = "a square matrix" if Y is None else f"a column for each of Y's {n_targets} rows"
@@ -188,6 +190,8 @@ class CallableMetric(Metric):
 
     def read(self, X: Any, argument: str = "X") -> CallableItems:
         if self.schema is None:
+            if isinstance(X, str) or not hasattr(X, "__len__") or getattr(X, "ndim", 1) == 0:
+                raise TypeError(f"{argument} must be a table or a list of items, not {X!r:.60}.")
             rows = getattr(X, "ndim", 1) == 2 or hasattr(X, "columns")
             return CallableItems(np.asarray(X) if rows else object_array(X))
         table = read_like(X, self.schema, "the metric", argument=argument)

@@ -13,6 +13,7 @@ from bitgrove._core.mixed.panels import to_panels
 from bitgrove._docstrings import MIXED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import TableEstimator, read_like
 from bitgrove._lazy import cached_property
+from bitgrove._threads import check_n_jobs
 from bitgrove.distance._blocks import full_matrix
 from bitgrove.distance._gower_scales import OWNER, GowerScales, learn_scales, require_dense
 from bitgrove.distance._metric import Items, Metric, Resolved, Targets, check_parameters
@@ -162,6 +163,7 @@ class Gower(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
     @shares_parameters(MIXED_ROWS)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Freeze the ranges and categories of X, and keep its rows."""
+        check_n_jobs(self.n_jobs)
         scales, (table,) = learn_scales(
             X, None, self.weights, self.categorical_features, self.asymmetric_features
         )

@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from bitgrove._checks import require, require_array, require_indices, require_within
 from bitgrove._input import Schema, Table, Ticks, read_like, read_table
+from bitgrove._input.parameters import read_floats
 from bitgrove._input.schema import CATEGORY_KINDS, object_array
 from bitgrove._input.selection import align, find_column, select_categorical, select_columns
 from bitgrove._input.sources import Source, open_table
@@ -52,7 +53,7 @@ class GowerScales(Record):
         values -= self.half_lows
         if constant.any():
             values[:, constant] = np.sign(values[:, constant])
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):  # Y's infinity is refused after X.
             values /= np.where(constant, 1, self.half_ranges)
         values.clip(-_FARTHEST, _FARTHEST, out=values)
         values *= self.weights
@@ -234,8 +235,8 @@ def _read_weights(given: Any, source: Source) -> np.ndarray:
         columns = [find_column(key, positions, source.n_columns, "weights") for key in by_key]
         values = list(by_key.values())
     try:
-        weights[columns] = np.array(values, np.float64).reshape(len(columns))
-    except (TypeError, ValueError):
+        weights[columns] = read_floats(values, "weights").reshape(len(columns))
+    except ValueError:
         raise ValueError(
             f"weights must be a number for each of the {source.n_columns} columns, or a dict from "
             f"names to numbers, not {given!r:.80}."

@@ -144,9 +144,14 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
             mapping, loss, n_iter = self._run_passes(
                 points, classes[order], n_components, pool, bar
             )
-        self._set_fitted(
-            components_=mapping / scales, loss_=loss, n_iter_=n_iter, _schema=table.schema
-        )
+        with np.errstate(all="ignore"):
+            components = mapping / scales
+        if not (usable := np.isfinite(components).all(axis=0)).all():
+            raise ValueError(
+                f"The spread of column {table.schema.label(int(usable.argmin()))!r} is too small "
+                "for float64 to hold its inverse. Change its unit."
+            )
+        self._set_fitted(components_=components, loss_=loss, n_iter_=n_iter, _schema=table.schema)
         return self
 
     def _count_components(self, n_columns: int) -> int:
@@ -180,7 +185,7 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
                 method="L-BFGS-B",
                 jac=True,
                 callback=None if bar is None else lambda _: bar.update(),
-                options={"maxiter": self.max_iter, "ftol": self.tol, "gtol": 0},
+                options={"maxiter": self.max_iter, "ftol": min(self.tol, 1), "gtol": 0},
             )
             mapping, n_iter = result.x.reshape(mapping.shape), n_iter + result.nit
         if result.status == 1:

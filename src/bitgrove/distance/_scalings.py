@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bitgrove._checks import require_array
+from bitgrove._input.parameters import read_floats
 from bitgrove._memory import require_memory
 from bitgrove._state import Record
 from bitgrove._threads import blocks
@@ -74,6 +75,7 @@ def _typical(samples: list[np.ndarray]) -> np.ndarray:
     return np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _standardising(samples: list[np.ndarray], name: str, way_out: str) -> Scaling:
     """To mean 0 and sample variance 1. A constant column gets the scale 0."""
     n_rows = sum(map(len, samples))
@@ -86,14 +88,17 @@ def _standardising(samples: list[np.ndarray], name: str, way_out: str) -> Scalin
     reach[~varies] = 1
     squares = sum(np.square(block / reach).sum(axis=0) for block in _deviations(samples, centre))
     spread = reach * np.sqrt(squares / (n_rows - 1))
-    return Scaling(centre, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
+    scales = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+    if not (usable := np.isfinite(centre) & np.isfinite(spread) & np.isfinite(scales)).all():
+        raise ValueError(
+            f"The spread of the column at position {usable.argmin()} is too large or too small for "
+            f"float64, so metric={name!r} cannot divide by it. Change its unit."
+        )
+    return Scaling(centre, scales)
 
 
 def read_parameter(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    try:
-        array = np.array(value, np.float64, order="C")
-    except (TypeError, ValueError):
-        raise TypeError(f"{name} must be an array of numbers, not {value!r:.80}.") from None
+    array = read_floats(value, name).copy()
     if array.shape != shape:
         raise ValueError(
             f"{name} has shape {array.shape}, but X has {shape[0]} columns, so it needs {shape}."

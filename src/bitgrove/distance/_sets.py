@@ -274,6 +274,8 @@ def hamming_count(a: Any, b: Any) -> int:
 
 
 def _to_vector(values: Any, argument: str) -> np.ndarray:
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
     if isinstance(values, str | bytes | list | tuple | range):
         vector = object_array(values)  # NumPy would turn numbers beside strings into strings.
     else:

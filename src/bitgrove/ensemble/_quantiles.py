@@ -11,6 +11,7 @@ from bitgrove._checks import require, require_array, require_starts, require_wit
 from bitgrove._core.forest import leaf_mates
 from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import Table
+from bitgrove._input.parameters import read_floats
 from bitgrove._state import Record
 from bitgrove._threads import Pool
 from bitgrove.ensemble._forest import BaseForest
@@ -159,16 +160,16 @@ class Quantiles(BaseForest):
 
 def _read_levels(quantiles: Any) -> np.ndarray:
     try:
-        levels = np.asarray(quantiles)
-    except ValueError:  # a ragged list
+        levels = read_floats(quantiles, "quantiles")
+    except ValueError:
         levels = np.empty(0)
-    usable = levels.dtype.kind in "fiu" and levels.ndim <= 1 and levels.size
+    usable = levels.ndim <= 1 and levels.size and not isinstance(quantiles, bool)
     if not usable or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(
             "quantiles must be a number from 0 to 1 or a list of them, such as [0.05, 0.5, 0.95], "
             f"not {quantiles!r}."
         )
-    return levels.astype(np.float64)
+    return levels
 
 
 def _fill(

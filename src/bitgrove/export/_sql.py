@@ -171,7 +171,7 @@ def _read_names(names: Any, subject: Subject) -> list[str]:
     n_columns = subject.schema.n_columns
     if names is None:
         return list(map(subject.schema.label, range(n_columns)))
-    if isinstance(names, str | dict) or len(names) != n_columns:
+    if isinstance(names, str | dict) or not hasattr(names, "__len__") or len(names) != n_columns:
         raise ValueError(f"feature_names must list a name for each of {n_columns} columns.")
     return list(map(str, names))
 

@@ -4,11 +4,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from bitgrove._core.info import counting
 from bitgrove._docstrings import shares_parameters
 from bitgrove._input import read_labels, read_targets, read_weights
+from bitgrove._input.parameters import read_random_state
 from bitgrove._threads import Pool, blocks
 from bitgrove.feature_selection._estimators import Estimator, make_continuous
 from bitgrove.feature_selection._features import Features
@@ -167,7 +167,7 @@ def _estimate_columns(
     random_state: Any,
     n_jobs: int | None,
 ) -> np.ndarray:
-    generator = check_random_state(random_state)
+    generator = read_random_state(random_state)
     continuous = np.flatnonzero(~features.discrete).tolist()
     noise = _draw_noise(generator, features.n_rows, len(continuous))
     noise_of = dict(zip(continuous, noise, strict=True))

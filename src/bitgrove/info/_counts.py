@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bitgrove._core.info import shares as kernel
-from bitgrove._input.sources import check_size
+from bitgrove._input.parameters import read_floats
 from bitgrove._threads import blocks
 
 TINY = float(np.finfo(np.float64).tiny)
@@ -21,19 +21,6 @@ def nats_per_unit(base: float) -> float:
             f"base must be a number above 1, such as 2 for bits or math.e for nats, not {base!r}."
         )
     return math.log(base)
-
-
-def read_floats(values: Any, argument: str) -> np.ndarray:
-    """An array of real numbers of any shape."""
-    if isinstance(values, np.ndarray):
-        check_size(values, argument)
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind not in "biufO" or np.ma.is_masked(values):
-            raise TypeError(f"it holds {array.dtype} or masked values")
-        return np.asarray(array, np.float64, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{argument} must be an array of numbers, but {error}.") from None
 
 
 def read_counts(counts: Any, argument: str, ndim: int | None) -> tuple[np.ndarray, float]:

@@ -185,7 +185,8 @@ def chi_square(
     column_totals = cells.column_totals.take(cells.columns)
     expected = row_shares * column_totals
     excess = cells.weights - expected
-    statistic = float((excess / column_totals * (excess / row_shares)).sum())
+    with np.errstate(over="ignore"):
+        statistic = float((excess / column_totals * (excess / row_shares)).sum())
     if len(expected) < n_rows * n_columns:  # An empty cell adds its expected count.
         statistic += max(0.0, float(excess.sum()))
     if correction and freedom == 1:

@@ -7,12 +7,12 @@ import numpy as np
 
 from bitgrove._core.info import counting
 from bitgrove._docstrings import shares_parameters
+from bitgrove._input.parameters import read_floats
 from bitgrove.info._counts import (
     entropy_of,
     gini_of,
     nats_per_unit,
     read_counts,
-    read_floats,
     require_one_form,
 )
 from bitgrove.info._labels import join, read_variables

@@ -4,9 +4,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from bitgrove._core.metrics import cohesion
+from bitgrove._input.parameters import read_random_state
 from bitgrove._threads import TASK_SECONDS, Pool, blocks
 from bitgrove.distance import _given
 from bitgrove.distance._blocks import total_seconds, walk_blocks
@@ -94,7 +94,7 @@ def silhouette_score(
         raise ValueError(f"sample_size must be a positive integer or None, not {sample_size!r}.")
     resolved, items, _ = resolve(metric, kwds, X)
     codes = read_clusters(labels, len(items))
-    rows = check_random_state(random_state).permutation(len(items))[:sample_size]
+    rows = read_random_state(random_state).permutation(len(items))[:sample_size]
     return float(silhouettes(resolved, items.take(rows), codes[rows], n_jobs).mean())
 
 

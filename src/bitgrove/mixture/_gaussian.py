@@ -23,6 +23,7 @@ from bitgrove._limits import REPEATS
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
 from bitgrove.cluster._kmeans import KMeans
+from bitgrove.cluster._nearest import weighted_mean
 from bitgrove.cluster._sample import Sample
 from bitgrove.cluster._seeding import spread_seeds
 from bitgrove.mixture._components import (
@@ -33,7 +34,13 @@ from bitgrove.mixture._components import (
     transposed,
 )
 from bitgrove.mixture._em import Steps
-from bitgrove.mixture._given import read_array, read_precisions, read_shares, require_shape
+from bitgrove.mixture._given import (
+    read_array,
+    read_precisions,
+    read_shares,
+    require_shape,
+    require_within_reach,
+)
 
 _TYPICAL_STEPS = 20
 # A later run that gains less log likelihood than this may be the same mixture renumbered.
@@ -264,6 +271,8 @@ class GaussianMixture(DensityMixin, TableEstimator):
         self, steps: Steps, schema: Schema, weights: np.ndarray | None, pool: Pool, bar: tqdm | None
     ) -> _Run:
         given = self._read_start(schema, pool)
+        if "means" in given:
+            require_within_reach(given["means"], steps.mean, steps.points.dtype)
         if len(given) == len(Components._fields) - 1:
             return self._iterate(steps, Components(steps.form, **given), -math.inf, bar)
         random = check_random_state(self.random_state)
@@ -412,7 +421,7 @@ class GaussianMixture(DensityMixin, TableEstimator):
         scores = self.score_samples(X)
         weights = read_weights(sample_weight, len(scores))
         count = len(scores) if weights is None else weights.sum()
-        return float(np.average(scores, weights=weights)), float(count)
+        return weighted_mean(scores, weights), float(count)
 
     @shares_parameters(NEW_ROWS)
     def bic(self, X: Any, sample_weight: Any = None) -> float:

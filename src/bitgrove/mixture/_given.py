@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bitgrove._input.parameters import read_floats
 from bitgrove._threads import Pool
 from bitgrove.mixture._components import MATRIX_FORMS
 from bitgrove.mixture._em import factorise
@@ -13,11 +14,11 @@ _TOLERANCE = 1e-6  # float32 values pass.
 
 def read_array(values: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
     """Finite float64 numbers of a known shape."""
-    array = np.asarray(values)
+    array = read_floats(values, name)
     require_shape(array, shape, name)
-    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+    if not np.isfinite(array).all():
         raise ValueError(f"{name} must hold finite numbers, without missing values.")
-    return array.astype(np.float64)
+    return array.copy()
 
 
 def require_shape(array: np.ndarray, shape: tuple[int, ...], name: str) -> None:
@@ -25,6 +26,15 @@ def require_shape(array: np.ndarray, shape: tuple[int, ...], name: str) -> None:
         raise ValueError(
             f"{name} has shape {array.shape}, but n_components, covariance_type and the columns "
             f"of X call for {shape}."
+        )
+
+
+def require_within_reach(means: np.ndarray, centre: np.ndarray, dtype: np.dtype) -> None:
+    """Squared deviations from the first means are summed in the rows' type."""
+    if (np.abs(means / 2 - centre / 2) > np.sqrt(np.finfo(dtype).max) / 2**16).any():
+        raise ValueError(
+            f"means_init is too far from the rows of X for {dtype} to hold the squared distances. "
+            "Give it in the unit of X."
         )
 
 

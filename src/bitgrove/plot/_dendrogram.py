@@ -10,6 +10,7 @@ from bitgrove._colours import MUTED, colour_of
 from bitgrove._core.hierarchy.dendrogram import label_leaves, top_nodes
 from bitgrove._extras import import_extra
 from bitgrove._figures import axes_or_new
+from bitgrove._input.parameters import read_floats
 from bitgrove._lettering import read_names
 from bitgrove.plot._parts import GUIDE, fitted_attribute, letter, wrong_source
 from bitgrove.plot._words import translator
@@ -96,7 +97,7 @@ def _read_matrix(source: Any) -> np.ndarray:
     if matrix.ndim != 2 or matrix.shape[1] != 4 or matrix.dtype.kind not in "fiu":
         wanted = "AgglomerativeClustering, DivisiveClustering or a linkage matrix of four columns"
         raise wrong_source("source", wanted, source)
-    matrix, n_merges = np.array(matrix, float, order="C"), len(matrix)
+    matrix, n_merges = read_floats(source if own is None else own, "source").copy(), len(matrix)
     # The kernels index by these.
     each_once = np.array_equal(np.sort(matrix[:, :2], axis=None), np.arange(2 * n_merges))
     if not (each_once and (n_merges + np.arange(n_merges) >= matrix[:, :2].T).all()):

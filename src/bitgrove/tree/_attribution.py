@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 from scipy.special import roots_legendre
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 
 from bitgrove._core.tree import explainer
 from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import Table, make_table
+from bitgrove._input.parameters import read_random_state
 from bitgrove._input.schema import object_array
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
@@ -121,7 +122,7 @@ class Attributing(TreeModel):
                 check_scalar(limit, name, Integral, min_val=2)
         if table.n_rows < 2:
             raise ValueError("X has 1 row, and interactions are measured over many. Pass more.")
-        rows = np.sort(check_random_state(random_state).permutation(table.n_rows)[:max_rows])
+        rows = np.sort(read_random_state(random_state).permutation(table.n_rows)[:max_rows])
         trees = [self._voter(t) for t in range(len(self._trees))]
         columns = _leading_columns(trees, self._schema.n_columns, max_columns)
         strengths, noises = self._measure_pairs(trees, table, rows, columns)
@@ -274,6 +275,7 @@ def _leading_columns(trees: list[Nodes], n_columns: int, limit: int | None) -> n
     return np.sort(used[np.argsort(-importances[used], kind="stable")[:limit]])
 
 
+@np.errstate(over="ignore", invalid="ignore")  # Mixed rows can reach a leaf of any size.
 def _variance_shares(
     sums: list[np.ndarray], sizes: list[int], wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -284,7 +286,7 @@ def _variance_shares(
     counts = wanted + np.roll(wanted == 0, 1)
 
     def variances(effects: np.ndarray) -> np.ndarray:
-        return np.sum((effects / spread).var(axis=2) * counts, axis=1)
+        return np.sum((effects / spread).var(axis=2) * counts, axis=1, where=counts > 0)
 
     strengths, noises = variances(mean), np.full(len(mean), np.nan)
     if len(sizes) > 1:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from bitgrove._input import Schema
+from bitgrove._input.parameters import read_floats
 from bitgrove.tree._targets import Targets
 
 # The values are those of `Criterion` in _core/tree/node.pxd.
@@ -149,7 +150,7 @@ def _read_directions(monotonic_cst: Any, schema: Schema, targets: Targets) -> np
         if unknown := monotonic_cst.keys() - names:
             raise ValueError(f"monotonic_cst names {unknown}, which X has no column for.")
         monotonic_cst = [monotonic_cst.get(schema.label(j), 0) for j in range(schema.n_columns)]
-    directions = np.asarray(monotonic_cst)
+    directions = read_floats(monotonic_cst, "monotonic_cst")
     if directions.shape != (schema.n_columns,):
         raise ValueError(
             f"monotonic_cst has shape {directions.shape} but X has {schema.n_columns} features."

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 from scipy.special import ive
-from sklearn.utils import check_random_state
 
 from bitgrove._docstrings import shares_parameters
-from bitgrove._threads import Pool, blocks
+from bitgrove._input.parameters import read_floats, read_random_state
+from bitgrove._threads import Pool, blocks, check_n_jobs
 from bitgrove.distance._pairwise import pairwise_distances
 from bitgrove.distance.graph._graphs import Graphs, name_graphs, read_graphs
 
@@ -113,6 +113,7 @@ def _trace_all(
     random_state: Any,
     n_jobs: int | None,
 ) -> np.ndarray:
+    check_n_jobs(n_jobs)
     times = _read_times(times)
     if normalization not in ("empty", "complete", None):
         raise ValueError(f"normalization={normalization!r} is not 'empty', 'complete' or None.")
@@ -124,7 +125,7 @@ def _trace_all(
         raise ValueError("Heat traces need undirected graphs. Convert them with to_undirected.")
     if not sizes.all():
         raise ValueError(f"{list(named)[sizes.argmin()]} has no nodes, so no trace. Leave it out.")
-    walk, random = _normalised_adjacency(graphs), check_random_state(random_state)
+    walk, random = _normalised_adjacency(graphs), read_random_state(random_state)
     traces = np.empty((len(graphs), len(times)))
     for graph, span in enumerate(map(graphs.span, range(len(graphs)))):
         if sizes[graph, 0] <= _DENSE_NODES:
@@ -137,11 +138,10 @@ def _trace_all(
 
 
 def _read_times(times: Any) -> np.ndarray:
-    values = DEFAULT_TIMES if times is None else np.asarray(times)
-    is_numbers = values.ndim == 1 and values.size and values.dtype.kind in "iuf"
-    if not (is_numbers and 0 <= values.min() <= values.max() <= MAX_TIME):
+    values = DEFAULT_TIMES if times is None else read_floats(times, "times")
+    if not (values.ndim == 1 and values.size and 0 <= values.min() <= values.max() <= MAX_TIME):
         raise ValueError(f"times must be a list of numbers from 0 to 1e6, not {times!r:.80}.")
-    return values.astype(np.float64)
+    return values
 
 
 def _normalised_adjacency(graphs: Graphs) -> csr_array:

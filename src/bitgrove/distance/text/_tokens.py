@@ -53,6 +53,8 @@ def tokenize(text: str, segmenter: Tokenizer | None = None) -> list[str]:
     """
     if not isinstance(text, str):
         raise TypeError(f"text must be a string, not {text!r:.80}.")
+    if segmenter is not None and not callable(segmenter):
+        raise TypeError(f"segmenter must be a function such as jieba.cut, not {segmenter!r:.80}.")
     return terms.split(normalize("NFKC", text).casefold(), segmenter)
 
 

@@ -111,6 +111,8 @@ class _Words:
 
     @classmethod
     def read(cls, arguments: dict[str, Any], vectors: Any, tokenizer: Tokenizer | None) -> "_Words":
+        if tokenizer is not None and not callable(tokenizer):
+            raise TypeError(f"tokenizer must be a function or None, not {tokenizer!r:.80}.")
         transport = import_extra("ot", "text").emd
         if isinstance(vectors, np.ndarray | list | tuple) or not hasattr(vectors, "__getitem__"):
             raise TypeError(

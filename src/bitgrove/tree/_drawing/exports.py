@@ -235,8 +235,8 @@ def plot_tree(
         If no installed font can show a label. It says what to install.
     """
     decimals = _read_decimals(precision, "precision")
-    if fontsize is not None:
-        check_scalar(fontsize, "fontsize", Real, min_val=1, max_val=1000)
+    if fontsize is not None and not (isinstance(fontsize, Real) and 1 <= float(fontsize) <= 1000):
+        raise ValueError(f"fontsize must be from 1 to 1000 points, or None, not {fontsize!r:.80}.")
     sketch = make_sketch(decision_tree, max_depth, feature_names, class_names, language, decimals)
     captions = Captions(sketch, label, filled, impurity, node_ids, proportion, show_missing)
     import_extra("matplotlib", "plot")
