@@ -44,6 +44,7 @@ def test_numbers_are_not_scored_against_text():
 
 @pytest.mark.parametrize("exponent", [-600, 600])
 def test_pruning_against_targets_far_smaller_than_the_tree_s(exponent):
-    plain = DecisionTreeRegressor().fit(X, X[:, 0]).prune(NEW, np.zeros(50))
-    tree = DecisionTreeRegressor().fit(X, np.ldexp(X[:, 0], exponent))
-    assert tree.prune(NEW, np.zeros(50)).get_n_leaves() == plain.get_n_leaves() > 1
+    y, rows = np.maximum(X[:, 0], 0), -abs(NEW)
+    plain = DecisionTreeRegressor().fit(X, y).prune(rows, np.zeros(50))
+    tree = DecisionTreeRegressor().fit(X, np.ldexp(y, exponent))
+    assert tree.prune(rows, np.zeros(50)).get_n_leaves() == plain.get_n_leaves() > 1
