@@ -59,7 +59,12 @@ def pairwise_distances(
 
 @shares_parameters(pairwise_distances)
 def pdist(
-    X: Any, metric: Any = "euclidean", *, n_jobs: int | None = None, **params: Any
+    X: Any,
+    metric: Any = "euclidean",
+    *,
+    out: np.ndarray | None = None,
+    n_jobs: int | None = None,
+    **params: Any,
 ) -> np.ndarray:
     """The distance from each item of X to those after it, as SciPy's condensed matrix.
 
@@ -67,12 +72,28 @@ def pdist(
     ----------
     X : table, or sequence of sets, strings or series
         The rows or other items that the metric measures.
+    out : ndarray, optional
+        A vector of floats that the result is copied to, and that is returned. It saves no memory.
 
     Examples
     --------
     >>> pdist([[0], [1], [5]])
     array([1., 5., 4.])
     """
+    distances = _condensed_distances(X, metric, params, n_jobs)
+    if out is None:
+        return distances
+    if not isinstance(out, np.ndarray) or out.dtype.kind != "f" or out.shape != distances.shape:
+        raise ValueError(
+            f"out must be an array of floats of shape {distances.shape}, not {out!r:.60}."
+        )
+    out[:] = distances
+    return out
+
+
+def _condensed_distances(
+    X: Any, metric: Any, params: dict[str, Any], n_jobs: int | None
+) -> np.ndarray:
     if (type(X) is list or (type(X) is np.ndarray and X.ndim)) and len(X) <= _SMALL_SQUARE:
         square = measure_directly(metric, params, X, X, n_jobs)
         if square is not None:

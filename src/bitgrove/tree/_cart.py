@@ -7,9 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.metadata_routing import UNUSED
 
 from bitgrove._checks import require
-from bitgrove._docstrings import CHECK_INPUT, LABELLED_ROWS, shares_parameters
+from bitgrove._docstrings import CHECK_INPUT, LABELLED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Table, make_table, read_table, read_weights
 from bitgrove._limits import TREE_TABLE
 from bitgrove._threads import Pool
@@ -44,6 +45,9 @@ def _grow_with_folds(
 
 
 class BaseDecisionTree(PruningPath, BaseTree):
+    # ``check_input`` is no metadata for scikit-learn to route.
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GROWTH_CONSTRAINTS,
         "splitter": [StrOptions({"best", "random"})],
@@ -181,6 +185,7 @@ feature_importances_, tree_
     ['go']
     """
 
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseDecisionTree._parameter_constraints,
         "criterion": [StrOptions(set(CLASS_CRITERIA))],
@@ -212,6 +217,16 @@ feature_importances_, tree_
         category_guard: bool = True,
     ) -> None:
         self._keep_parameters(locals())
+
+    @shares_parameters(NEW_ROWS, CHECK_INPUT)
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """The most probable class of each row; the first class on a tie."""
+        return super().predict(X)
+
+    @shares_parameters(NEW_ROWS, CHECK_INPUT)
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """The class probabilities of each row, or a list of them for each output."""
+        return super().predict_proba(X)
 
 
 @with_shared_docs
@@ -276,3 +291,8 @@ class DecisionTreeRegressor(Regressing, BaseDecisionTree):
         category_guard: bool = True,
     ) -> None:
         self._keep_parameters(locals())
+
+    @shares_parameters(NEW_ROWS, CHECK_INPUT)
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """The predicted value of each row, or one for each output."""
+        return super().predict(X)
