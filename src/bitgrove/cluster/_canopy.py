@@ -42,14 +42,14 @@ class Canopy(ItemCentreModel):
 
     Attributes
     ----------
-    cluster_centers_ : array or data frame with n_clusters_ rows
+    cluster_centers_ : array or data frame with one row a cluster
         The rows that are centres. None for ``metric="precomputed"``.
-    center_indices_ : ndarray of shape (n_clusters_,)
+    center_indices_ : ndarray of shape (n_clusters,)
         Their positions in ``X``.
     n_clusters_ : int
     labels_ : ndarray of shape (n_samples,)
         The nearest centre to each row, the first on a tie.
-    memberships_ : scipy.sparse.csr_array of bool, of shape (n_samples, n_clusters_)
+    memberships_ : scipy.sparse.csr_array of bool, of shape (n_samples, n_clusters)
         The canopies that each row is in.
     t1_, t2_ : float
         The thresholds that were used.

@@ -171,7 +171,7 @@ class CLIQUE(GridModel):
 
     @shares_parameters(NEW_ROWS)
     def predict_memberships(self, X: Any) -> sparse.csr_array:
-        """Which clusters each row is in, as booleans of shape (n_samples, n_clusters_)."""
+        """Which clusters each row is in, as booleans of shape (n_samples, n_clusters)."""
         index = self._index_rows(X)
         members, counts, total = [np.empty(0, np.int32)], np.zeros(self.n_clusters_ + 1, int), 0
         for label, rows in _rows_of_units(self._clusters, index):

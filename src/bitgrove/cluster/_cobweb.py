@@ -83,7 +83,7 @@ class Cobweb(ClusterMixin, TableEstimator):
     labels_ : ndarray of shape (n_samples,)
         What `predict` gives for the rows of the last `fit` or `partial_fit`.
     n_clusters_ : int
-    cluster_concepts_ : ndarray of shape (n_clusters_,)
+    cluster_concepts_ : ndarray of shape (n_clusters,)
         Each cluster's number in `concepts`.
     acuity_ : ndarray of shape (n_features,)
         In each column's own units. NaN for nominal columns.

@@ -71,8 +71,8 @@ class SelfOrganizingMap(NumericCentreModel):
 
     Attributes
     ----------
-    prototypes_ : ndarray of shape (*shape, n_features)
-    positions_ : ndarray of shape (*shape, 2)
+    prototypes_ : ndarray of shape (map rows, map columns, n_features)
+    positions_ : ndarray of shape (map rows, map columns, 2)
         Each unit's x and y on the map.
     u_matrix_ : ndarray of shape ``shape``
         The mean distance from each prototype to its neighbours'. Ridges part clusters.

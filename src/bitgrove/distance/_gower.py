@@ -122,11 +122,11 @@ class Gower(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
     ----------
     metric_ : object
         The frozen distance. Pass it as ``metric=`` to any function or estimator of bitgrove.
-    ranges_ : ndarray of shape (n_features_in_,)
+    ranges_ : ndarray of shape (n_features,)
         Each column's range: in its own unit for times, and in positions for ordered categories.
         NaN for nominal and binary columns, and for those without values or weight.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
 
     Notes
     -----
