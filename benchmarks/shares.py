@@ -9,7 +9,7 @@ from distributed import Client
 from benchmarks.datasets import REGRESSION_TABLES, read_split
 from bitgrove.dask import RandomForestClassifier, RandomForestRegressor
 
-TABLES = ["adult", "bank_marketing", "letter", "covertype_15k", "california_housing", "flights"]
+TABLES = ["adult", "bank_marketing", "letter", "covertype_15k", "california_housing"]
 SHARES = [1, 2, 4, 16]
 
 
