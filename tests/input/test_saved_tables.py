@@ -94,6 +94,11 @@ def test_real_categories_are_kept_apart(values):
     assert table.schema.types[0].categories.tolist() == sorted(filter(None, values))
 
 
+def test_padded_booleans_are_refused():
+    with pytest.raises(ValueError, match="' b' holds booleans as padded text"):
+        read_table(read("a, b", "1, true", "2, false"))
+
+
 def test_a_mark_is_no_class():
     with pytest.raises(ValueError, match=r"y \(column 'a'\) holds '\?'.*missing label"):
         read_labels(pd.Series(["yes", "no", "?"], name="a"), 3)

@@ -83,6 +83,7 @@ def check_classes(levels: list[Any]) -> None:
 
 def check_unseen(unseen: list[Any], known: dict[Any, float]) -> None:
     """Refuse a new level that is a known one in another spelling."""
+    twins: dict[Any, Any]
     if len(known) > _FEW_LEVELS:
         twins = {level: level.strip() for level in unseen if isinstance(level, str)}
     else:

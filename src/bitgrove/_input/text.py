@@ -84,9 +84,20 @@ def check_text(
             n_rows = count_codes(np.arange(len(levels)) if codes is None else codes, len(levels))
         _check_forms(levels, n_rows.tolist())
     if in_frame:
+        _check_booleans(levels)
         check_spellings(levels, _OR_LIST_IT, lambda: codes is not None and np.isnan(codes).any())
     else:
         check_padding(levels, _OR_LIST_IT)
+
+
+def _check_booleans(levels: list[Any]) -> None:
+    if len(levels) == 2 and {str(level).strip().lower() for level in levels} == {"true", "false"}:
+        for level in map(str, levels):
+            if level != level.strip():
+                raise ColumnError(
+                    f"holds booleans as padded text, such as {level!r}. Convert it, for example "
+                    f"with the skipinitialspace option of pandas.read_csv. {_OR_LIST_IT}"
+                )
 
 
 def count_codes(codes: np.ndarray, n_levels: int) -> np.ndarray:
