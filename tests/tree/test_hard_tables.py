@@ -131,8 +131,8 @@ def test_categories_go_by_value_in_every_library(n_levels):
 def test_an_unseen_category_warns_and_goes_with_the_missing():
     X = pd.DataFrame({"有房": ["是"] * 5 + ["否"] * 2 + [None]})
     tree = DecisionTreeClassifier().fit(X, [0] * 5 + [1] * 3)
-    with pytest.warns(UserWarning, match="有房.*是 "):
-        assert tree.predict(pd.DataFrame({"有房": ["是 "]})).tolist() == [1]
+    with pytest.warns(UserWarning, match="有房.*租"):
+        assert tree.predict(pd.DataFrame({"有房": ["租"]})).tolist() == [1]
 
 
 @pytest.mark.parametrize(("weights", "heavier"), [([1, 3, 9], 1), ([3, 1, 9], 0), ([2, 2, 9], 0)])
