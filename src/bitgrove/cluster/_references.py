@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from bitgrove._input import Table, read_table
+from bitgrove._linalg import product, triangle_of
 from bitgrove.cluster._values import user_values
 from bitgrove.distance._vocabulary import MODULES
 
@@ -34,13 +35,18 @@ def _uniform_box(matrix: np.ndarray, same_spread: bool = False) -> Draw:
     centred = matrix / unit
     centre = centred.mean(axis=0)
     centred -= centre
-    axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)[2]
-    turned = centred @ axes.T
+    axes = np.linalg.svd(triangle_of(centred), full_matrices=False)[2]
+    turned = product(centred, axes.T)
     low, high, shape = turned.min(axis=0), turned.max(axis=0), turned.shape
     if same_spread:
         high = np.minimum(np.sqrt(3) * turned.std(axis=0), (high - low) / 2)
         low = -high
-    return lambda rng: ((rng.uniform(low, high, shape) @ axes + centre) * unit).astype(matrix.dtype)
+
+    def draw(rng: Any) -> np.ndarray:
+        rows = product(rng.uniform(low, high, shape), axes) + centre
+        return (rows * unit).astype(matrix.dtype)
+
+    return draw
 
 
 def _mixed_table(X: Any, shuffle_only: bool) -> Draw:

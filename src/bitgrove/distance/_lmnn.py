@@ -22,6 +22,7 @@ from bitgrove._checks import require_array
 from bitgrove._core import margins
 from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Table, TableEstimator, read_labels, read_table
+from bitgrove._linalg import product
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
 from bitgrove.distance._neighbors import nearest_neighbors
@@ -174,7 +175,7 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
         for number in range(self.n_passes):
             if number:
                 targets = _choose_targets(
-                    points @ mapping.T, classes, self.n_neighbors, self.n_jobs
+                    product(points, mapping.T), classes, self.n_neighbors, self.n_jobs
                 )
                 if np.array_equal(targets, loss.targets):
                     break
@@ -200,7 +201,7 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
     @shares_parameters(NEW_ROWS)
     def transform(self, X: Any) -> np.ndarray:
         """Map rows to the space in which Euclidean distance is the learned one."""
-        return _dense_numbers(self._read(X)) @ self.components_.T
+        return product(_dense_numbers(self._read(X)), self.components_.T)
 
     @property
     def _n_features_out(self) -> int:
@@ -245,11 +246,11 @@ class _Loss:
             # A start need not be exact, and a full SVD of a wide table holds up Ctrl-C for long.
             leading = randomized_svd(self.points, n_components, random_state=0)[2]
             axes[: len(leading)] = leading
-        gaps = self.differences @ (self.points @ axes.T)
+        gaps = self.differences @ product(self.points, axes.T)
         return axes / (np.sqrt(np.square(gaps).sum(axis=1).mean()) or 1)
 
     def __call__(self, flat_map: np.ndarray) -> tuple[float, np.ndarray]:
-        mapped = self.points @ flat_map.reshape(-1, self.points.shape[1]).T
+        mapped = product(self.points, flat_map.reshape(-1, self.points.shape[1]).T)
         gaps = self.differences @ mapped
         distances = np.einsum("ij,ij->i", gaps, gaps).reshape(self.targets.shape)
         push = margins.impostors.Push(
@@ -261,7 +262,7 @@ class _Loss:
         # Each impostor also pulls in the target whose margin it is inside.
         gaps *= pull_weight + self.push_weight * push.hits.reshape(-1, 1)
         forces = self.collect @ gaps + self.push_weight * push.forces
-        return loss, 2 * (forces.T @ self.points).ravel()
+        return loss, 2 * product(forces.T, self.points).ravel()
 
 
 def _pair_seconds(n_rows: int, n_components: int) -> float:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from bitgrove._checks import require_array
 from bitgrove._input.parameters import read_floats
+from bitgrove._linalg import invert_lower, pivoted_cholesky, product
 from bitgrove._memory import require_memory
 from bitgrove._state import Record
 from bitgrove._threads import blocks
@@ -147,15 +147,12 @@ def whitening(samples: list[np.ndarray], VI: Any, V: Any, labels: list[str]) -> 
         scales = 1 / spreads
     # Rounding the rows to their type leaves a dependent column about this much variance.
     noise = max(size * np.finfo(np.float64).eps, (4 * np.finfo(samples[0].dtype).eps) ** 2)
-    # Cholesky's method with pivots takes next the column that the earlier ones explain least.
-    factor, pivots, rank, _ = lapack.dpstrf(matrix, noise * np.linalg.norm(matrix, 1), lower=True)
-    order = pivots - 1
+    factor, order, rank = pivoted_cholesky(matrix, noise * np.linalg.norm(matrix, 1))
     if rank < size:
         if V is not None:
             _decompose(matrix, "V")
         raise _singular(f"column {labels[order[rank]]!r} is constant, or a combination of others")
-    inverse = np.tril(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
-    return Scaling(_typical(samples), scales, inverse.take(order.argsort(), axis=1))
+    return Scaling(_typical(samples), scales, invert_lower(factor).take(order.argsort(), axis=1))
 
 
 def _correlations(samples: list[np.ndarray], standard: Scaling) -> np.ndarray:
@@ -166,7 +163,7 @@ def _correlations(samples: list[np.ndarray], standard: Scaling) -> np.ndarray:
     for values in samples:
         for start, stop in blocks(len(values), max(_BLOCK_VALUES // size, 1024)):
             scaled = (values[start:stop] - standard.centre) * standard.scales
-            products += scaled.T @ scaled
+            products += product(scaled.T, scaled)
     return products / (n_rows - 1)
 
 
@@ -182,11 +179,11 @@ def _equilibrate(given: Any, name: str, size: int) -> tuple[np.ndarray, np.ndarr
 
 def _square_root(inverse: np.ndarray) -> np.ndarray:
     """Axes A with AᵀA = VI. Cholesky's are ten times quicker to find, unless VI is singular."""
-    try:
-        return np.linalg.cholesky(inverse, upper=True)
-    except np.linalg.LinAlgError:
-        values, vectors = _decompose(inverse, "VI")
-        return np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))).T)
+    factor, order, rank = pivoted_cholesky(inverse, 0)
+    if rank == len(inverse):
+        return np.ascontiguousarray(factor[order.argsort()].T)
+    values, vectors = _decompose(inverse, "VI")
+    return np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))).T)
 
 
 def _decompose(matrix: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
