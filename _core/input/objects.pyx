@@ -7,12 +7,13 @@ from libc.string cimport memset
 
 cdef enum:
     N_RECENT = 1024
+    VALUES_PER_CHECKPOINT = 1 << 16
 
 cdef object SINGLE = np.float32
 cdef frozenset OTHER_NUMBERS = frozenset([bool, *[np.dtype(code).type for code in "?bhilBHILfd"]])
 
 
-def factorize(list values not None):
+def factorize(list values not None, checkpoint):
     """Number the distinct values in order of appearance. Returns the codes and the values."""
     cdef Py_ssize_t n_rows = len(values), i, slot
     codes = np.empty(n_rows, np.intp)
@@ -26,6 +27,8 @@ def factorize(list values not None):
     for i, value in enumerate(values):
         if i == n_rows:
             raise RuntimeError("The list grew while it was read.")
+        if (i + 1) % VALUES_PER_CHECKPOINT == 0:
+            checkpoint()
         address = <size_t><void*>value
         slot = ((address >> 4) ^ (address >> 14)) % N_RECENT
         if recent_addresses[slot] != address:

@@ -22,6 +22,7 @@ from bitgrove._input.columns import (
 )
 from bitgrove._input.schema import ATTOSECONDS, object_array
 from bitgrove._input.ticks import change_unit, narrow, round_up
+from bitgrove._threads import checkpoint
 
 # By name, so that pandas need not be imported.
 _MISSING_TYPES = frozenset(["NoneType", "NAType", "NaTType", "MaskedConstant"])
@@ -58,11 +59,11 @@ def parse(column: RawColumn) -> Column:
 def factorize(values: list[Any]) -> Coded:
     """Number the distinct values."""
     try:
-        return Coded(*kernel.factorize(values))
+        return Coded(*kernel.factorize(values, checkpoint))
     except TypeError:  # NumPy's masked constant is missing, but cannot be hashed.
         values = [None if is_missing(value) else value for value in values]
         _require_hashable(values)
-        return Coded(*kernel.factorize(values))
+        return Coded(*kernel.factorize(values, checkpoint))
 
 
 def _require_hashable(values: list[Any]) -> None:

@@ -16,6 +16,7 @@ from bitgrove._input import Schema, Table, read_like, read_table
 from bitgrove._input.objects import is_missing
 from bitgrove._input.schema import object_array
 from bitgrove._lazy import cached_property
+from bitgrove._threads import checkpoint
 from bitgrove.distance._bits import (
     MAX_PLACES,
     BitRows,
@@ -223,8 +224,10 @@ def _number_elements(X: Any, numbers: dict[Any, int], argument: str) -> Any:
             "with a set, a list or a string, which may be empty."
         )
     try:
-        elements = list(chain.from_iterable(collections))
-        codes, distinct = factorize(elements)
+        elements: list[Any] = []
+        for collection in collections:  # Unlike itertools.chain, a loop lets Ctrl-C in.
+            elements.extend(collection)
+        codes, distinct = factorize(elements, checkpoint)
     except TypeError as error:
         raise TypeError(f"The elements of {argument}'s sets must be hashable: {error}.") from None
     renumbered = np.array([numbers.setdefault(one, len(numbers)) for one in distinct], np.intp)
