@@ -12,10 +12,12 @@ from tree.criteria cimport GIVEN_SCORE, LEFT_MEDIAN, RIGHT_MEDIAN
 from tree.cuts cimport Cuts, keys_of, reserve
 from tree.node cimport ABSOLUTE_ERROR, Node, Sample, counts_rows, summarise, tie_width
 from tree.scan cimport pack_keys
-from tree.search cimport Ladder, Search
+from tree.search cimport Ladder, Search, must_stop
 
 cdef enum:
     MOST_SUBSETS = 512
+    RUNG_WORK = 8  # a step on the ladder takes as long as reading this many samples
+    RUNGS_PER_LOOK = 1 << 16  # between two looks for Ctrl-C
 
 cdef struct Median:
     # Rungs count from 1; rungs 0 and n + 1 are the ends of the list.
@@ -102,6 +104,10 @@ cdef inline void sweep(
     for rung in range(1, n + 1):
         median.sum += ladder.weights[rung] * ladder.targets[rung]
     for i in range(n - 1):
+        if i & (RUNGS_PER_LOOK - 1) == 0 and must_stop(
+            search, RUNG_WORK * min(n, <int32_t>RUNGS_PER_LOOK)
+        ):
+            return
         rung = ladder.rung_of[<uint32_t>search.keys[n - 1 - i if backward else i]]
         cut = n - 2 - i if backward else i
         weight = ladder.weights[rung]
@@ -140,6 +146,8 @@ cdef inline void list_absolute(Search* search, Cuts* cuts, double first_key) noe
     for output in range(node.targets.n_outputs):
         sweep(search, &search.ladders[output], True, costs, costs + n)
         sweep(search, &search.ladders[output], False, costs, costs + 2 * n)
+        if must_stop(search, 0):
+            return
     for i in range(n - 1):
         weight += node.samples[<uint32_t>keys[i]].weight
         if (keys[i] ^ keys[i + 1]) >> 32:
@@ -155,7 +163,7 @@ cdef inline void list_absolute(Search* search, Cuts* cuts, double first_key) noe
 
 
 cdef inline void score_absolute_subsets(
-    const Search* search, Py_ssize_t n_levels, double* scores
+    Search* search, Py_ssize_t n_levels, double* scores
 ) noexcept nogil:
     """Score each subset of the levels, which `ranks` numbers from 0, as a bit mask.
 
@@ -183,6 +191,8 @@ cdef inline void score_absolute_subsets(
                 cost[(1 << level) + subset] = cost[1 << level] + cost[subset]
                 slope[(1 << level) + subset] = slope[1 << level] + slope[subset]
         for rung in range(1, search.node.n + 1):
+            if must_stop(search, 1 + n_subsets // RUNG_WORK):
+                return
             step = ladder.targets[rung] - ladder.targets[max(rung - 1, 1)]
             turn = 2 * ladder.weights[rung]
             level = 1 << search.ranks[ladder.sample_at[rung]]

@@ -49,7 +49,7 @@ cdef class Grower:
     cdef bint prunes_by_error
     cdef const uint8_t* is_wide  # [column]
     cdef const int32_t* visit  # the rows in order of class, where the ranks are not
-    cdef list owned
+    cdef list owned, interruptions
 
     def __init__(self, table, targets, target_ranks, plan, checkpoint):
         cdef Search* search = &self.search
@@ -57,7 +57,8 @@ cdef class Grower:
         self.owned = [table, targets, target_ranks, plan, checkpoint]
         self.n_rows = table.n_rows
         self.is_wide = <const uint8_t*>address(table.is_wide)
-        search.checkpoint = <void*>checkpoint
+        self.interruptions = []
+        search.checkpoint, search.interruptions = <void*>checkpoint, <void*>self.interruptions
         search.columns = <const RankedColumn*>address(table.described)
         search.n_columns = len(table.is_wide)
         if table.reordered:
@@ -147,6 +148,8 @@ cdef class Grower:
             self.add_surrogates(
                 find_lasting({name: arrays[name][:size] for name, size in self.sizes().items()})
             )
+        if self.interruptions:
+            raise self.interruptions.pop()
         with nogil:
             finish_splits(&self.tree, &self.search, self.is_wide)
         for name, size in self.sizes().items():

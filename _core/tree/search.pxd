@@ -53,6 +53,7 @@ cdef struct Search:
 
     uint64_t random_state
     void* checkpoint
+    void* interruptions  # NULL, or a list for what `checkpoint` raised in `must_stop`
     Py_ssize_t work
 
     # The p-th column of `drawn` owns the keys from p << key_bits on.
@@ -118,5 +119,25 @@ cdef inline int count_work(Search* search, Py_ssize_t work) except -1 nogil:
     if search.work > CHECKPOINT_WORK:
         search.work = 0
         with gil:
+            if search.interruptions != NULL and <list>search.interruptions:
+                raise (<list>search.interruptions).pop()
             (<object>search.checkpoint)()
     return 0
+
+
+cdef inline bint must_stop(Search* search, Py_ssize_t work) noexcept nogil:
+    """`count_work` for code that cannot raise. The error is kept for its next call."""
+    search.work += work
+    if search.work <= CHECKPOINT_WORK:
+        return False
+    with gil:
+        return keep_interruption(search)
+
+
+cdef inline bint keep_interruption(Search* search) noexcept:
+    try:
+        count_work(search, 0)
+    except BaseException as error:
+        (<list>search.interruptions).append(error)
+        search.work = CHECKPOINT_WORK + 1
+    return search.work > 0
