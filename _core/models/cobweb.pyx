@@ -15,6 +15,7 @@ from models.utility cimport (
     rank_children,
 )
 
+import os
 import threading
 
 import numpy as np
@@ -63,7 +64,7 @@ cdef class Hierarchy:
     cdef Concept* root
     cdef Py_ssize_t n_columns, n_concepts
     cdef bint numbered
-    cdef readonly object lock
+    cdef dict locks
 
     def __init__(
         self, const int64_t[::1] parents, const double[::1] weights, const double[:, :, ::1] cells,
@@ -73,7 +74,7 @@ cdef class Hierarchy:
         cdef Concept* concept
         memory = np.empty(parents.shape[0], np.intp)
         cdef Concept** concepts = <Concept**>address(memory)
-        self.n_columns, self.n_concepts, self.lock = cells.shape[1], len(memory), threading.Lock()
+        self.n_columns, self.n_concepts, self.locks = cells.shape[1], len(memory), {}
         for i in range(self.n_concepts):
             concepts[i] = concept = new_concept(self.n_columns)
             if i:
@@ -192,6 +193,11 @@ cdef class Hierarchy:
                 child = child.sibling
             n_listed += concept.n_children
         return memory[:n_listed]
+
+    @property
+    def lock(self):
+        """One for each process: a fork copies a held lock, but not the thread that holds it."""
+        return self.locks.setdefault(os.getpid(), threading.Lock())
 
     def label(self, Py_ssize_t depth):
         """Get ready to sort rows into the clusters at a depth. Gives their concepts' numbers."""

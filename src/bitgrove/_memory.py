@@ -1,5 +1,6 @@
 """Refusing, before any work, a result that cannot fit."""
 
+import mmap
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -47,3 +48,11 @@ def require_memory(n_bytes: int, purpose: str, way_out: str) -> None:
             f"{purpose} would take {n_bytes / 2**30:,.1f} GiB, and one call may use half of this "
             f"machine's memory, {usable_bytes() / 2**30:,.1f} GiB. {way_out}"
         )
+
+
+def require_room(n_bytes: int) -> None:
+    """Raise unless this much could be allocated now. It guards code that cannot fail cleanly."""
+    try:
+        mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY).close()
+    except OSError:
+        raise MemoryError(f"Unable to allocate {n_bytes / 2**20:,.0f} MiB.") from None

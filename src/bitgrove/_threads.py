@@ -11,6 +11,7 @@ from joblib import cpu_count
 from tqdm import tqdm
 
 from bitgrove._core.crew import Crew
+from bitgrove._memory import require_room
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,6 +26,9 @@ RANGE_SECONDS = 1.5e-5
 TASK_SECONDS = 0.05
 # A larger n_jobs means this. Results do not depend on it, and each thread takes memory.
 MOST_THREADS = 1024
+# Python waits for ever on a thread that gets its stack and then no memory for its first frame.
+# So threads are only started while this much could be allocated.
+_THREAD_ROOM_BYTES = 2**25
 
 _running = threading.local()
 
@@ -185,8 +189,9 @@ class Pool:
         if self._executor is None or n_others <= 0:
             return []
         try:
+            require_room(_THREAD_ROOM_BYTES)
             return [self._executor.submit(job) for _ in range(n_others)]
-        except RuntimeError:  # There is no room for another thread, or Python is exiting.
+        except (MemoryError, RuntimeError):  # There is no room for a thread, or Python is exiting.
             self._crew.set_dismissed(True)
             self._executor.shutdown(cancel_futures=True)
             self._executor = None

@@ -48,3 +48,10 @@ def _compress(X: Any) -> Any:
     if not matrix.nnz and matrix.indptr.any():  # SciPy's check skips this case.
         raise ValueError("indptr must be a non-decreasing sequence")
     return matrix.tocsr() if X.format == "bsr" else matrix
+
+
+def take_rows(matrix: Any, rows: slice | np.ndarray) -> Any:
+    """``matrix[rows]``. A sparse one is not sliced: SciPy would crash if it ran out of memory."""
+    if sparse.issparse(matrix) and isinstance(rows, slice):
+        rows = np.arange(*rows.indices(matrix.shape[0]))
+    return matrix[rows]

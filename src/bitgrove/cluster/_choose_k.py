@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -137,18 +138,19 @@ def choose_k(
     # One cluster is always fitted: it is what the other counts have to improve on.
     tried = sorted({1, *counts})
     n_tables = 1 + n_references * (draw is not None)
-    with tqdm(total=n_tables, desc="choose_k", disable=not verbose) as bar:
+    with tqdm(total=n_tables, desc="choose_k") if verbose else nullcontext() as bar:
+        advance = (lambda: None) if bar is None else bar.update
         models, labelings, sse, bic = trial.fit_all(X, tried)
         rows = None if sample_size is None else rng.permutation(len(items))[:sample_size]
         silhouette = np.array([mean_silhouette(metric, items, c, rows, n_jobs) for c in labelings])
         if draw is not None:
             _require_squares(sse[0], metric, items)
-        bar.update()
+        advance()
         references: list[tuple[np.ndarray, np.ndarray]] = []
         while draw is not None and len(references) < n_references:
             with warnings.catch_warnings(action="ignore"):  # They are not about the user's data.
                 references.append(trial.fit_all(draw(rng), tried)[2:])
-            bar.update()
+            advance()
 
     columns = {"k": np.array(tried), "sse": sse, "silhouette": silhouette}
     if references:

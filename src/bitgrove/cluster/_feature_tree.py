@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 
 from bitgrove._checks import require, require_array, require_within
 from bitgrove._core.summaries import features as kernel
+from bitgrove._input.sparse import take_rows
 from bitgrove._memory import require_memory
 from bitgrove._state import Record
 from bitgrove._threads import blocks, checkpoint
@@ -127,7 +128,8 @@ def add_rows(
     """A new tree that also holds the rows, in no more than ``cap`` subclusters."""
     tree, cap = tree.resized(tree.n_nodes + int(tree.levels[0]) + 8), min(cap or _NO_CAP, _NO_CAP)
     for start, stop in blocks(matrix.shape[0], _BLOCK_VALUES // matrix.shape[1] + 1):
-        rows = matrix[start:stop].toarray() if issparse(matrix) else matrix[start:stop]
+        rows = take_rows(matrix, slice(start, stop))
+        rows = rows.toarray() if issparse(rows) else rows
         own_weights = np.ones(len(rows)) if weights is None else weights[start:stop]
         left = Features(np.ascontiguousarray(rows, np.float64), own_weights, np.zeros(len(rows)))
         while len(left.means):

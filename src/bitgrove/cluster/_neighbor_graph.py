@@ -73,7 +73,10 @@ class Bisector:
             options = metis.Options(seed=seed, ufactor=_IMBALANCE)
             return metis.part_graph(2, edges, eweights=weights, recursive=True, options=options)
 
-        best = min(map(search, self.seeds), key=lambda found: found.edge_cuts)
+        try:
+            best = min(map(search, self.seeds), key=lambda found: found.edge_cuts)
+        except RuntimeError as error:  # On a sound graph, METIS has no other way to fail.
+            raise MemoryError("METIS ran out of memory. Lower n_neighbors.") from error
         sides = np.array(best.vertex_part, np.int64)
         if sides.min() == sides.max():  # The balance lets a graph of a few vertices stay whole.
             sides[np.add.reduceat(graph.weights, graph.starts[:-1]).argmin()] ^= 1

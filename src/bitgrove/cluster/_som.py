@@ -13,6 +13,7 @@ from bitgrove._core.distance.points import MAX_TARGETS, Points
 from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import read_table, read_weights
 from bitgrove._limits import REPEATS
+from bitgrove._input.sparse import take_rows
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
 from bitgrove.cluster._centres import NumericCentreModel
@@ -310,7 +311,8 @@ class SelfOrganizingMap(NumericCentreModel):
         with Pool(self.n_jobs, points.n_rows * points.seconds_per_row(len(prototypes))) as pool:
             for start, stop in blocks(points.n_rows, _BLOCK_DISTANCES // len(prototypes) + 1):
                 distances = np.empty((stop - start, len(prototypes)), points.dtype)
-                Search(Points(points.matrix[start:stop]), prototypes).fill(distances, pool)
+                rows = take_rows(points.matrix, slice(start, stop))
+                Search(Points(rows), prototypes).fill(distances, pool)
                 best[start:stop] = distances.argmin(axis=1)
                 distances[np.arange(stop - start), best[start:stop]] = np.inf
                 second[start:stop] = distances.argmin(axis=1)

@@ -1,6 +1,7 @@
 """The cascade of the deep forest (Zhou and Feng, 2017)."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -132,12 +133,13 @@ class CascadeForestClassifier(Classifier, MultiOutputMixin, TableEstimator):
         weights = np.ones(table.n_rows) if weights is None else weights / weights.max()
         layers, scores, n_kept = [], [], 1
         grown = islice(self._grow_layers(table, targets, weights), self.max_layers)
-        with tqdm(desc="layers", disable=not self.verbose) as progress:
+        with tqdm(desc="layers") if self.verbose else nullcontext() as bar:
             for layer, score in grown:
                 layers.append([forest.own_state() for forest in layer])
                 scores.append(score)
-                progress.set_postfix(accuracy=score, refresh=False)
-                progress.update()
+                if bar is not None:
+                    bar.set_postfix(accuracy=score, refresh=False)
+                    bar.update()
                 if score > scores[n_kept - 1] + self.tol:
                     n_kept = len(layers)
                 if len(layers) - n_kept >= self.n_iter_no_change:

@@ -17,6 +17,7 @@ from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import Table, make_table
 from bitgrove._input.parameters import read_random_state
 from bitgrove._input.schema import object_array
+from bitgrove._input.sparse import take_rows
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
 from bitgrove.tree._model import TreeModel
@@ -241,7 +242,7 @@ def _quadrature(n_columns: int) -> tuple[np.ndarray, np.ndarray]:
 def _dense(source: Any, rows: slice | np.ndarray) -> np.ndarray:
     if isinstance(source, list):
         return np.stack([column[rows] for column in source], axis=1, dtype=np.float64)
-    block = source[rows]
+    block = take_rows(source, rows)
     return np.ascontiguousarray(block.toarray() if issparse(block) else block, np.float64)
 
 

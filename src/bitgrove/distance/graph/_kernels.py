@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from bitgrove._core.graph.colours import refine
 from bitgrove._input.categories import unique
+from bitgrove._input.sparse import take_rows
 from bitgrove._memory import require_memory
 from bitgrove._threads import blocks
 from bitgrove.distance._blocks import new_matrix
@@ -180,7 +181,7 @@ def _multiply(counts: csr_array, columns: slice, normalize: bool, out: np.ndarra
     squares = np.maximum(counts.power(2).sum(axis=1), 1)
     for start, stop in blocks(len(out), _BLOCK_VALUES // out.shape[1] + 1):
         block = np.matmul(dense[start:stop], dense[columns].T, out=out[start:stop])
-        block += (sparse[start:stop] @ by_feature).toarray()
+        block += (take_rows(sparse, slice(start, stop)) @ by_feature).toarray()
         if normalize:
             scales = np.outer(squares[start:stop], squares[columns])
             block /= np.sqrt(scales, out=scales)

@@ -11,6 +11,7 @@ import numpy as np
 
 from bitgrove._core.text import terms
 from bitgrove._extras import import_extra
+from bitgrove._memory import require_room
 from bitgrove.distance._blocks import new_matrix
 from bitgrove.distance._metric import Items, Metric
 from bitgrove.distance._vocabulary import resolve
@@ -18,6 +19,8 @@ from bitgrove.distance.text._tokens import Compressed, Tokenizer, count_terms, r
 
 # POT cannot be interrupted, and takes about a second for two texts of this many distinct words.
 MAX_WORDS = 2000
+# For each pair of words: the scaled costs, the plan and the solver's arcs.
+_SOLVER_BYTES = 64
 _LONGEST_WORD = 12
 _NO_ITERATION_LIMIT = 2**31 - 1
 
@@ -132,6 +135,7 @@ class _Words:
         """The distance between two bags. ``targets`` are the sink's vectors."""
         costs = np.empty((len(source.words), len(sink.words)))
         targets.fill(self.items.take(source.words), 0, len(costs), costs)
+        require_room(_SOLVER_BYTES * costs.size + 2**20)  # POT aborts if it runs out of memory.
         # POT's tolerances are absolute, so it gets costs of at most 1.
         plan = self.transport(
             source.shares,
