@@ -1,7 +1,9 @@
-import _thread
+import gc
 import os
 import signal
 import threading
+import time
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -33,14 +35,34 @@ def data_dir():
 
 @pytest.fixture
 def interrupt_soon():
-    """Make a call, and press Ctrl-C while it runs."""
+    """Make a call, press Ctrl-C while it runs, and require an answer within a second.
 
-    def run(call):
-        timer = threading.Timer(0.3, _thread.interrupt_main)
-        timer.start()
+    Times are CPU times, so a busy machine changes nothing. Until the key is pressed, a signal comes
+    every 10 ms, and the longest wait for its handler counts too.
+    """
+    if not hasattr(signal, "setitimer"):
+        pytest.skip("This system has no timer of CPU time.")
+
+    def run(call, after=0.3):
+        due, looks, pressed = time.process_time() + after, [time.thread_time()], []
+
+        def look(*_):
+            looks.append(time.thread_time())
+            if time.process_time() > due and not pressed:
+                pressed.extend([time.process_time(), threading.active_count()])
+                raise KeyboardInterrupt
+
+        gc.disable()  # The collector's callbacks would swallow the error.
+        handler = signal.signal(signal.SIGPROF, look)
+        signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
         try:
             call()
         finally:
-            timer.cancel()
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            signal.signal(signal.SIGPROF, handler)
+            gc.enable()
+            assert max(b - a for a, b in pairwise([*looks, time.thread_time()])) < 1
+            if pressed:
+                assert (time.process_time() - pressed[0]) / pressed[1] < 1
 
     return run

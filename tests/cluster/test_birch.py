@@ -150,14 +150,6 @@ def test_a_tree_that_cannot_fit_is_refused():
         Birch(branching_factor=10**13).fit(X)
 
 
-def test_interrupt(interrupt_soon):
-    rows = np.random.default_rng(0).normal(size=(100_000, 20))
-    model = Birch(branching_factor=100_000)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: model.fit(rows))
-    assert not hasattr(model, "labels_")
-
-
 @pytest.mark.kernel
 @pytest.mark.parametrize("scales", [np.ones(400), np.random.default_rng(0).uniform(1, 2, 400)])
 def test_rows_equally_far_apart_do_not_multiply_the_nodes(scales):

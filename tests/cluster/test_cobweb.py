@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris, make_blobs
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -232,14 +231,6 @@ def test_a_damaged_tree_is_refused(field):
     state["fitted"]["_concepts"][field][3] = 2**40
     with pytest.raises(ValueError, match="damaged"):
         Cobweb().__setstate__(state)
-
-
-def test_ctrl_c_stops_a_fit(interrupt_soon):
-    model, rows = Cobweb(), np.random.default_rng(0).normal(size=(200_000, 10))
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: model.fit(rows))
-    with pytest.raises(NotFittedError):
-        model.concepts()
 
 
 @pytest.mark.parametrize("library", [pd, pl])

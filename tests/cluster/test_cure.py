@@ -119,9 +119,3 @@ def test_few_distinct_rows():
         assert_array_equal(CURE(3, n_partitions=4).fit_predict(rows), rows[:, 0])
     with pytest.raises(ValueError, match="fewer clusters"):
         CURE(3).fit([[0], [1]])
-
-
-def test_interrupt(interrupt_soon):
-    rows = np.random.default_rng(0).normal(size=(40_000, 30))
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: CURE(sample_size=None).fit(rows))

@@ -98,9 +98,3 @@ def test_extreme_levels_and_bandwidths():
     assert DENCLUE(1e-6, 1).fit(X).n_clusters_ == 50
     with pytest.raises(ValueError, match="raise the bandwidth"):
         DENCLUE(1e-300).fit(X)
-
-
-def test_ctrl_c_stops_a_fit(interrupt_soon):
-    X = np.random.default_rng(0).random((100_000, 8))
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: DENCLUE(1, shortcut=0).fit(X))

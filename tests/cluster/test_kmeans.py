@@ -1,9 +1,7 @@
 """KMeans as an estimator: its interfaces, its errors and its place in scikit-learn."""
 
-import _thread
 import inspect
 import pickle
-import threading
 import tracemalloc
 
 import numpy as np
@@ -210,15 +208,3 @@ def test_a_failed_fit_names_the_cause_and_fits_nothing(parameters, weights, mess
 def test_unusable_columns_are_named(cells):
     with pytest.raises(ValueError, match="城市"):
         KMeans(1).fit(pd.DataFrame({"x": [1, 2], "城市": cells}))
-
-
-@pytest.mark.parametrize("init", ["k-means++", "random"])
-def test_ctrl_c_stops_a_fit_of_hours(init):
-    rows = np.random.default_rng(0).random((100_000, 50), np.float32)
-    model = KMeans(5000, init=init, n_init=10_000, n_jobs=2)
-    timer = threading.Timer(0.2, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(rows)
-    timer.join()
-    assert not hasattr(model, "labels_")

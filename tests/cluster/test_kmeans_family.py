@@ -103,15 +103,6 @@ def test_strings_and_gaps_point_to_gower(make, cells):
         make(1).fit(pd.DataFrame({"x": [1, 2], "城市": cells}))
 
 
-@pytest.mark.parametrize("make", MODELS[1:])
-def test_ctrl_c_stops_a_fit_of_hours(make, interrupt_soon):
-    rows = np.random.default_rng(0).random((50_000, 20), np.float32)
-    model = make(2000, n_init=100_000, n_jobs=2)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: model.fit(rows))
-    assert not hasattr(model, "labels_")
-
-
 @pytest.mark.parametrize("make", MODELS)
 def test_verbose_shows_a_bar(make, capsys):
     make(4, verbose=True, random_state=0).fit(X)

@@ -194,11 +194,3 @@ def test_an_optimum_given_as_init_stays(sample_size):
 def test_max_iter_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=1 "):
         assert KMedoids(max_iter=1, random_state=0).fit(points(300)).n_iter_ == 1
-
-
-@pytest.mark.parametrize("model", [KMedoids(), CLARANS(max_neighbors=10**6)])
-def test_ctrl_c_leaves_no_model(model, interrupt_soon):
-    X = points(200_000)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: model.fit(X))
-    assert not hasattr(model, "labels_")

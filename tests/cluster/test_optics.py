@@ -198,12 +198,6 @@ def test_damaged_state_is_refused():
         OPTICS().__setstate__(state)
 
 
-def test_ctrl_c_stops_the_ordering(interrupt_soon):
-    X = np.random.default_rng(0).normal(size=(10_000, 64))
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: OPTICS().fit(X))
-
-
 @parametrize_with_checks([OPTICS(), OPTICS(cluster_method="dbscan", eps=0.5)])
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -167,9 +167,3 @@ def test_threads_change_no_bit(capsys):
 def test_bad_parameters_are_named(parameters, message):
     with pytest.raises(ValueError, match=message):
         fit(X, **parameters)
-
-
-@every_method
-def test_ctrl_c_stops_a_fit(method, interrupt_soon):
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: fit(X, method, n_epochs=10**9))

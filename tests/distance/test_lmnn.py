@@ -125,14 +125,6 @@ def test_too_few_iterations_warn():
         LMNN(max_iter=1, n_passes=1).fit(WINE, CULTIVARS)
 
 
-def test_ctrl_c_stops_a_fit_and_leaves_no_model(interrupt_soon):
-    model = LMNN(tol=0)
-    X, y = make_classification(10_000, flip_y=0.5, random_state=0)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: model.fit(X, y))
-    assert not hasattr(model, "components_")
-
-
 @pytest.mark.parametrize(
     ("model", "y", "message"),
     [

@@ -51,12 +51,6 @@ def test_a_result_too_large_for_memory_is_refused(function):
         function(np.ones((3_000_000, 1)))
 
 
-def test_ctrl_c_stops_a_long_call(interrupt_soon):
-    X = random_rows(4000, 2000)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: pdist(X, "jensenshannon"))
-
-
 def test_a_function_is_called_once_for_each_pair_in_scipy_order():
     X, calls = random_rows(70, 2), []
 

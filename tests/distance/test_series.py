@@ -102,14 +102,6 @@ def test_threads_do_not_change_the_bits():
     assert np.array_equal(alone, together)
 
 
-def test_ctrl_c_stops_one_very_long_pair_in_any_thread(interrupt_soon):
-    x, y = make_series(2, 2_000_000, 2_000_000)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: dtw(x, y))
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: pairwise_distances([x, x], [y], "dtw", n_jobs=2))
-
-
 def test_properties():
     x, y = make_series(2, 50, 50)
     assert dtw(x, np.repeat(x, 3)) == 0

@@ -131,13 +131,6 @@ def test_bad_input_is_named(X, name, params, message):
         pdist(X, name, **params)
 
 
-def test_can_be_interrupted_when_every_pair_is_close(interrupt_soon):
-    X = sparse.csr_array(np.full((3000, 500), 0.1))
-    X.resize((3000, 10**6))
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: pairwise_distances(X))
-
-
 def test_a_damaged_state_never_reaches_memory():
     metric, items, _ = resolve("euclidean", {}, random_rows(5, 40, 9))
     with pytest.raises(ValueError, match="do not fit"):

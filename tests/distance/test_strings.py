@@ -172,18 +172,6 @@ def test_huge_numbers():
         levenshtein("a", "b", costs=(1, 1, 10**400))
 
 
-@pytest.mark.parametrize("costs", [None, (1, 1, 2), (2, 3, 4)])
-def test_ctrl_c_stops_one_very_long_pair_in_any_thread(interrupt_soon, costs):
-    codes = np.random.default_rng(0).integers(97, 123, (2, 4_000_000), np.uint8)
-    a, b = (row.tobytes().decode() for row in codes)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: levenshtein(a, b, costs=costs))
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(
-            lambda: pairwise_distances([a, a], [b], "levenshtein", costs=costs, n_jobs=2)
-        )
-
-
 def test_is_a_metric():
     X = make_strings("abc", 60, 15)
     for options in ({}, {"cutoff": 3}, {"costs": (2, 2, 3)}):

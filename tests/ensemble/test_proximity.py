@@ -1,6 +1,3 @@
-import _thread
-import threading
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -70,15 +67,6 @@ def test_the_size_is_judged_by_entries_and_not_by_their_bounds(monkeypatch):
     monkeypatch.setattr(_memory, "usable_bytes", lambda: 11 * expected.nnz)
     with pytest.raises(MemoryError, match="entries"):
         model.proximity(X)
-
-
-def test_ctrl_c_stops_a_search_that_would_take_minutes():
-    model, X = fitted(300_000, max_depth=1)
-    timer = threading.Timer(0.3, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        model.proximity(X, n_neighbors=1)
-    timer.join()
 
 
 def test_bad_input_is_named():

@@ -81,12 +81,6 @@ def test_same_bits_at_any_n_jobs_in_linear_memory(n_clusters):
     assert peak < 10e6
 
 
-def test_ctrl_c(interrupt_soon):
-    X, labels = sample(400_000, 4)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: silhouette_score(X, labels))
-
-
 def test_bad_input():
     X, labels = sample(10, 2)
     with pytest.raises(ValueError, match="X has 10 rows, but labels has 9"):

@@ -270,12 +270,6 @@ def test_changed_parameters_are_checked_before_use():
         model.predict(X)
 
 
-def test_ctrl_c_stops_a_fit(interrupt_soon):
-    X = blobs(20_000, 20)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: fit(X, tol=0, max_iter=10**9))
-
-
 @pytest.mark.parametrize("form", ["full", "tied", "diag", "spherical"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("n_codes", [1, 200])

@@ -1,11 +1,9 @@
 """ID3 and C4.5 as estimators, and on tables that break other libraries."""
 
-import _thread
 import os
 import pickle
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pandas as pd
@@ -238,16 +236,6 @@ def test_rows_that_would_be_divided_without_end_are_refused(monkeypatch):
     monkeypatch.setattr(_draft, "SPARE_PARTS", 10**5)
     with pytest.raises(ValueError, match=r"over 612,000 parts.*min_cases"):
         C45Classifier().fit(*noisy_table(2000, missing=0.6), sample_weight=1e6)
-
-
-def test_ctrl_c_stops_a_fit_that_would_take_minutes():
-    rows, model = np.arange(300_000), C45Classifier()
-    timer = threading.Timer(0.5, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(rows[:, None], rows % 2, sample_weight=1000)
-    timer.join()
-    assert not hasattr(model, "classes_")
 
 
 FINGERPRINT = """

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from sklearn.datasets import make_classification, make_friedman1
 
 from bitgrove.ensemble import RandomForestClassifier, RandomForestRegressor
-from bitgrove.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from bitgrove.tree import DecisionTreeRegressor
 from bitgrove.tree._nodes import Kind
 from bitgrove.tree._packed import Packed
 from random_tables import CRITERIA, make_tree, random_columns, random_targets, random_weights
@@ -141,9 +141,3 @@ def test_a_pickle_is_a_fraction_of_scikit_learns(n_classes, floor, min_samples_l
         for make in (kind, getattr(sklearn.ensemble, kind.__name__))
     )
     assert ours * floor < theirs
-
-
-def test_ctrl_c_stops_a_walk_down_a_very_deep_tree(interrupt_soon):
-    tree = DecisionTreeClassifier().fit(np.arange(6000)[:, None], np.arange(6000) % 2)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: tree.predict(np.broadcast_to(np.float32(5990), (10**8, 1))))

@@ -119,16 +119,6 @@ def test_sparse_input_is_never_made_dense():
     assert tree.predict(wide).sum() >= 3
 
 
-@pytest.mark.parametrize(
-    "model", [DecisionTreeClassifier(), RandomForestClassifier(bootstrap=False)]
-)
-def test_ctrl_c_stops_a_fit_that_would_take_hours(model, interrupt_soon):
-    rows = np.arange(3_000_000)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(lambda: model.fit(rows[:, None], rows % 2))
-    assert not hasattr(model, "classes_")
-
-
 FINGERPRINT = """
 import hashlib, pickle, numpy as np
 from bitgrove.ensemble import RandomForestClassifier as C, RandomForestRegressor as R

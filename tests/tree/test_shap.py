@@ -1,9 +1,7 @@
 """SHAP values against the definition, summed over every subset of the columns."""
 
-import _thread
 import math
 import pickle
-import threading
 from itertools import product
 
 import numpy as np
@@ -231,19 +229,6 @@ def test_agrees_with_the_shap_package():
     ours, theirs = (kind(min_samples_leaf=20).fit(X, y) for kind in (DecisionTreeRegressor, Peer))
     expected = shap.TreeExplainer(theirs).shap_values(X[:50])
     np.testing.assert_allclose(ours.shap_values(X[:50]), expected, atol=1e-12)
-
-
-@pytest.mark.parametrize("method", ["shap_values", "interaction_strength"])
-def test_ctrl_c_stops_a_long_call(method):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(100_000, 12))
-    forest = RandomForestRegressor(16, max_features=1, n_jobs=2).fit(X[:20_000], X[:20_000, 0])
-    options = {"max_rows": 20_000} if method == "interaction_strength" else {}
-    timer = threading.Timer(0.3, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        getattr(forest, method)(X, **options)
-    timer.join()
 
 
 def test_bad_input_is_refused():

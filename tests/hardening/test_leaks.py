@@ -1,0 +1,91 @@
+"""No call keeps memory, in Python or in a kernel, whether it succeeds or fails."""
+
+import ctypes
+import gc
+import sys
+from functools import partial
+
+import numpy as np
+import pytest
+
+from public_calls import CALLS, Data
+from runtime_calls import FAMILIES, count_steps, eager_threads, is_interrupted_at, prepare
+
+LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+DATA = Data(40)
+pytestmark = [
+    pytest.mark.skipif(not hasattr(LIBC, "mallinfo2"), reason="Only glibc counts its bytes."),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+]
+
+
+class Heap(ctypes.Structure):
+    _fields_ = [
+        (name, ctypes.c_size_t)
+        for name in ("a", "b", "c", "d", "mapped", "e", "f", "allocated", "g", "h")
+    ]
+
+
+def memory_in_use():
+    """Bytes from malloc, and Python's small blocks at their least size."""
+    gc.collect()
+    sys._clear_type_cache()
+    LIBC.mallinfo2.restype = Heap
+    heap = LIBC.mallinfo2()
+    return heap.mapped + heap.allocated + 16 * sys.getallocatedblocks()
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+def leaks(work, slack=0):
+    """Caches fill up and allocators settle, but a leak grows in every round."""
+    used = np.zeros(60, np.int64)
+    for turn in range(len(used)):
+        work()
+        used[turn] = memory_in_use()
+        if turn and used[turn] <= used[turn - 1] + slack:
+            return False
+    return True
+
+
+def test_the_least_leaks_would_be_seen():
+    kept = []
+    assert leaks(lambda: LIBC.malloc(2000))
+    assert leaks(lambda: kept.append(object()))
+    assert not leaks(lambda: np.ones(1000))
+
+
+@pytest.mark.parametrize("family", [name for name in FAMILIES if "plot" not in name])
+def test_no_call_leaks(family):
+    for call in FAMILIES[family]:
+        if not call.changes_model:
+            assert not leaks(prepare(call, 1, DATA)), call.name
+
+
+@pytest.mark.parametrize("name", [name for name, call in CALLS.items() if call.is_fit])
+def test_no_failed_fit_leaks(name):
+    go = prepare(CALLS[name], 1, DATA)
+    go()
+    n_steps = count_steps(go)
+    for share in 0.1, 0.3, 0.5, 0.7, 0.9:
+        fail = partial(is_interrupted_at, int(share * n_steps), go)
+        assert fail()
+        # Python 3.11 loses a small dict if an error interrupts the unpacking in f(*items, key=1).
+        assert not leaks(fail, slack=200)
+
+
+@pytest.mark.parametrize("model", ["cart-array", "forest-array", "kmeans-array"])
+def test_a_thousand_fits_on_threads_take_no_more_memory_than_the_first(model):
+    go = prepare(CALLS[f"{model}.fit"], 2, DATA)
+    used = []
+    with eager_threads():
+        for n_fits in 200, 1000:
+            for _ in range(n_fits):
+                go()
+            used.append(memory_in_use())
+    assert used[1] - used[0] < 16 * 1000  # The least that can be allocated, for each fit.
