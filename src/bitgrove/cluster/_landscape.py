@@ -21,8 +21,8 @@ _LONGEST_LEAP = 0.125
 _MOST_LEAPS, _MOST_STEPS = 200, 2000
 # A path is blocked once a step brings it less than this much nearer to its goal.
 _LEAST_PROGRESS = 0.005
-# The values that one task reads if it can skip no row: about half a second's worth.
-_TASK_VALUES = 1 << 29
+# The values that one task reads if it can skip no row: about a tenth of a second's worth.
+_TASK_VALUES = 1 << 27
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:

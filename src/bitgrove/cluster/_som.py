@@ -12,8 +12,8 @@ from bitgrove._checks import FLOATS, require_array, require_indices, require_wit
 from bitgrove._core.distance.points import MAX_TARGETS, Points
 from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import read_table, read_weights
-from bitgrove._limits import REPEATS
 from bitgrove._input.sparse import take_rows
+from bitgrove._limits import REPEATS
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
 from bitgrove.cluster._centres import NumericCentreModel

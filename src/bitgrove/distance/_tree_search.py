@@ -21,7 +21,8 @@ class TreeSearch:
         self.tree = KDTree(targets, pool, 2 * GROUP if targets.shape[1] <= 4 else 4 * GROUP)
         self.arguments = self.tree, question.norm, self.queries
         self.group_seconds = 1e-8 + targets[0].nbytes * 1.2e-10
-        self.budget = int(TASK_SECONDS / self.group_seconds)
+        # Between two looks for Ctrl-C. Out of the cache, a group takes several times as long.
+        self.budget = int(TASK_SECONDS / self.group_seconds / 4)
 
     def is_quicker(self, query_seconds: float, k: int, radius: float) -> bool:
         """Try a few queries, counting work and not time. ``k`` is 0 in a search by radius."""
