@@ -63,6 +63,15 @@ def compare_with_definition(rows, n_nominal):
     return plain.used
 
 
+def test_bounding_merges_of_many_levels_changes_nothing():
+    draw = random.Random(0)
+    rows = [
+        [*(f"n{draw.randrange(n)}" for n in (60, 10**6, 10**6, 10**6)), *row]
+        for row in mixed_rows(0, 150, 3, 1, 0)
+    ]
+    compare_with_definition(rows, 7)
+
+
 @given(st.integers(0, 999), st.integers(0, 4), st.integers(0, 2), st.sampled_from([0, 0.3]))
 def test_the_tree_is_that_of_the_definition(seed, n_nominal, n_numeric, gaps):
     n_nominal = n_nominal or int(not n_numeric)
