@@ -11,7 +11,7 @@ from benchmarks.workloads import kmeans, trees
 
 # Peak memory is that of the client alone.
 LLOYD = Group("dask-lloyd", "Lloyd's iterations on Dask", kmeans.INERTIA, floor=2)
-KMEANS = Group("dask-kmeans", "k-means‖ and 20 iterations on Dask", kmeans.INERTIA, floor=2)
+KMEANS = Group("dask-kmeans", "k-means‖ and up to 20 iterations on Dask", kmeans.INERTIA, floor=2)
 PREDICT = Group("dask-predict", "K-means prediction on Dask", "Largest cluster's share", floor=2)
 FOREST = Group("dask-forest", "Random forests on Dask", trees.HELD_OUT, floor=2)
 N_PARTITIONS = 8
@@ -61,20 +61,23 @@ def lloyd(module, X, threads, n_clusters, as_frame) -> Trial:
 
 def whole_fit(module, X, threads, n_clusters, as_frame) -> Trial:
     spread = Spread(module, X, threads, as_frame)
-    # The libraries mean different things by `tol`, so neither may stop for it.
+    # The libraries mean different things by `tol`, so both stop only when the centres do.
     return Trial(
-        lambda: spread.fit(n_clusters, max_iter=20, tol=0, random_state=0),
+        lambda: spread.fit(n_clusters, max_iter=20, tol=1e-20, random_state=0),
         partial(kmeans.model_inertia, X),
     )
 
 
 def prediction(module, X, threads, n_clusters, as_frame) -> Trial:
     spread = Spread(module, X, threads, as_frame)
-    model = spread.fit(n_clusters, init=kmeans.shared_start(X, n_clusters), max_iter=1)
-    return Trial(
-        lambda: model.predict(spread.rows).compute(),
-        lambda labels: np.bincount(labels).max() / len(X),
-    )
+    model = spread.fit(n_clusters, init=kmeans.shared_start(X, n_clusters), max_iter=3)
+
+    def run():
+        # The workers may still hold the last call's answers, unless the model is another.
+        model.cluster_centers_ = np.nextafter(model.cluster_centers_, np.inf)
+        return model.predict(spread.rows).compute()
+
+    return Trial(run, lambda labels: np.bincount(labels).max() / len(X))
 
 
 def forest(table, threads, n_estimators) -> Trial:
