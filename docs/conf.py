@@ -28,12 +28,24 @@ html_copy_source = False
 myst_heading_anchors = 4
 smartquotes = False  # Quoted options are there to be copied.
 default_role = "py:obj"
+add_module_names = False
 autodoc_typehints = "none"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 # The docstrings of methods inherited from scikit-learn point into its own manual and glossary.
 suppress_warnings = ["ref.ref", "ref.term"]
+
+# The classes that results come in, on the page of the name that gives them.
+RESULTS = {
+    "CLIQUE": "cluster._clique.SubspaceCluster",
+    "STING": "cluster._sting.Regions",
+    "channel_capacity": "info._channel.Capacity",
+    "chi_square": "info._dependence.ChiSquare",
+    "choose_k": "cluster._choose_k.ClusterChoice",
+    "describe_clusters": "cluster._describe.ClusterDescription",
+    "psi_report": "info._stability.StabilityReport",
+}
 
 
 def write_reference(app):
@@ -45,9 +57,14 @@ def write_reference(app):
         for name, value in values.items():
             page = NAMES["page_of"](module, name)[0].removesuffix(".md")
             text = (
-                f":orphan:\n\n{name}\n{'=' * len(name)}\n\nIn the manual: :doc:`../{page}`.\n\n"
+                f":orphan:\n\n{name}\n{'=' * len(name)}\n\n"
+                f"Import it from ``{module}``. In the manual: :doc:`../{page}`.\n\n"
                 f".. currentmodule:: {module}\n\n{directive(name, value)}"
             )
+            if name in RESULTS:
+                private_module, _, result = f"bitgrove.{RESULTS[name]}".rpartition(".")
+                text += f"\n.. currentmodule:: {private_module}\n\n"
+                text += f".. autoclass:: {result}\n   :members:\n"
             (folder / f"{module}.{name}.rst").write_text(text, encoding="utf-8")
 
 

@@ -107,8 +107,14 @@ def test_the_page_lists_what_is_absent_added_and_changed(name):
     assert differences(name) == listed(name)
 
 
+def test_the_page_lists_what_the_arrays_of_a_tree_lack():
+    ours, theirs = (fitted(cls).tree_ for cls in SHARED["DecisionTreeClassifier"])
+    lacking = {f"{name}()" for name in dir(theirs) if name[0] != "_" and not hasattr(ours, name)}
+    assert lacking == listed("tree_")[0]
+
+
 def test_the_page_lists_only_shared_names():
-    assert set() < set().union(*(row[0] for row in table_rows())) <= SHARED.keys()
+    assert set() < set().union(*(row[0] for row in table_rows())) <= {*SHARED, "tree_"}
 
 
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(), DecisionTreeRegressor()], ids=str)
