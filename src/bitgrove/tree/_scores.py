@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import UndefinedMetricWarning
 
+from bitgrove._docstrings import LABELLED_ROWS, shares_parameters
 from bitgrove._input import read_labels, read_targets, read_weights
 
 
 class Classifier(ClassifierMixin):
+    @shares_parameters(LABELLED_ROWS)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows, by weight, that are predicted rightly in every output."""
         predicted = self.predict(X)
@@ -27,6 +29,7 @@ class Classifier(ClassifierMixin):
 
 
 class Regressor(RegressorMixin):
+    @shares_parameters(LABELLED_ROWS)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of y's variance that the predictions explain, averaged over the outputs."""
         predicted = self.predict(X)
