@@ -255,3 +255,9 @@ def test_optimal_ordering_has_limits():
         linkage(np.zeros((2_000_000, 1)), optimal_ordering=True)
     with pytest.raises(ValueError, match="True or False, not 'no'"):
         linkage([[1.0], [2.0]], optimal_ordering="no")
+
+
+def test_heights_beyond_float64_are_refused():
+    rows = np.repeat([[-1e307], [1e307]], 200, axis=0)
+    with pytest.raises(ValueError, match="too large for float64"):
+        linkage(rows, "ward")

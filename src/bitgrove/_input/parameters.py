@@ -6,15 +6,16 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from bitgrove._input.sources import check_size
+from bitgrove._limits import ANY_TABLE, Shape
 
 
-def read_floats(values: Any, argument: str) -> np.ndarray:
+def read_floats(values: Any, argument: str, largest: Shape = ANY_TABLE) -> np.ndarray:
     """Real numbers of any shape as contiguous float64, which may be the caller's array.
 
     None and masked values become NaN.
     """
     if isinstance(values, np.ndarray):
-        check_size(values, argument)
+        check_size(values, argument, largest)
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":

@@ -274,7 +274,7 @@ class Cobweb(ClusterMixin, TableEstimator):
         twin._hierarchy, sharpness = hierarchy, twin._sharpness()
         if past is not None:
             room = room_after(past) - len(rows)
-            vars(twin)["_lesson"] = Lesson(past, rows, weights, sharpness, self.cutoff, room)
+            twin.__dict__["_lesson"] = Lesson(past, rows, weights, sharpness, self.cutoff, room)
         visit, steps = Visit(rows, sharpness, checkpoint), blocks(len(rows), _ROWS_PER_UPDATE)
         try:
             with hierarchy.lock:
@@ -283,7 +283,7 @@ class Cobweb(ClusterMixin, TableEstimator):
             twin.labels_ = twin._sort(rows, twin._depth)
             self.__dict__ = twin.__dict__
         except BaseException:
-            vars(self).pop("_hierarchy", None)
+            self.__dict__.pop("_hierarchy", None)
             raise
 
     def _find_acuity(self, rows: np.ndarray, weights: np.ndarray, schema: Schema) -> np.ndarray:

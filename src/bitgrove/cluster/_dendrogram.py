@@ -58,6 +58,11 @@ def links_of(merges: np.ndarray, method: str, unit: float) -> Links:
     heights = merges["distance"]
     if method in CENTRE_METHODS:
         heights = np.sqrt(np.maximum(heights, 0))
+    if float(heights.max(initial=0)) * float(unit) == math.inf:
+        raise ValueError(
+            f"The heights of {method} linkage on these rows are too large for float64. Change "
+            "their unit."
+        )
     return Links(merges["gone"], merges["kept"], heights * unit)
 
 

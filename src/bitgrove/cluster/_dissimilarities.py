@@ -9,6 +9,7 @@ import numpy as np
 from bitgrove._core.distance.points import load_kernel
 from bitgrove._core.hierarchy import matrix, spanning
 from bitgrove._input.parameters import read_floats
+from bitgrove._limits import MAX_ROWS, Shape
 from bitgrove._threads import Pool, blocks
 from bitgrove.distance._blocks import full_matrix, new_matrix, walk_blocks
 from bitgrove.distance._given import PrecomputedMetric
@@ -106,7 +107,7 @@ Dissimilarities = Measured | Given
 
 def read_condensed(y: Any) -> Given:
     """Distances in the order of ``pdist``."""
-    values = read_floats(y, "y")
+    values = read_floats(y, "y", Shape(MAX_ROWS**2 // 2, MAX_ROWS**2 // 2))
     n_rows = (1 + math.isqrt(1 + 8 * len(values))) // 2
     if n_rows * (n_rows - 1) // 2 != len(values):
         raise ValueError(

@@ -300,7 +300,7 @@ class SelfOrganizingMap(NumericCentreModel):
         """The mean distance from the rows to their best-matching units."""
         distances = np.sqrt(self._match(X)[1], dtype=np.float64)
         weights = read_weights(sample_weight, len(distances))
-        return float(self._restore(weighted_mean(distances, weights)))
+        return float(self._restore(np.asarray(weighted_mean(distances, weights))))
 
     @shares_parameters(NEW_ROWS)
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
