@@ -2,7 +2,7 @@
 
 import gzip
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Table:
-    """One task, as float codes without gaps and, if it came from a file, as it was read."""
+    """One task, as float codes and, if it has strings, as a raw frame. Real gaps are filled in."""
 
     regression: bool
     codes: Split
@@ -105,25 +105,100 @@ def fashion_table() -> Table:
     return as_table(X, X_test, y, y_test, regression=False)
 
 
+def generated_split(X, y, n_rows: int, **options) -> Table:
+    return as_table(*train_test_split(X, y, train_size=n_rows, shuffle=False), **options)
+
+
 def generated_classes(n_rows: int, n_columns: int, dtype=np.float32) -> Table:
     X, y = make_classification(
         n_rows + GENERATED_TEST_ROWS, n_columns, n_informative=n_columns // 2, random_state=0
     )
-    return as_table(
-        *train_test_split(X, y, train_size=n_rows, shuffle=False), regression=False, dtype=dtype
-    )
+    return generated_split(X, y, n_rows, regression=False, dtype=dtype)
 
 
 def generated_values(n_rows: int, n_columns: int) -> Table:
     X, y = make_friedman1(n_rows + GENERATED_TEST_ROWS, n_columns, noise=1.0, random_state=0)
-    return as_table(*train_test_split(X, y, train_size=n_rows, shuffle=False), regression=True)
+    return generated_split(X, y, n_rows, regression=True)
 
 
 def generated_outputs(n_rows: int, n_columns: int, n_outputs: int) -> Table:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows + GENERATED_TEST_ROWS, n_columns))
     y = np.sin(X) @ rng.normal(size=(n_columns, n_outputs)) + rng.normal(size=(len(X), n_outputs))
-    return as_table(*train_test_split(X, y, train_size=n_rows, shuffle=False), regression=True)
+    return generated_split(X, y, n_rows, regression=True)
+
+
+def wide_classes(n_rows: int, n_columns: int) -> Table:
+    """One column in ten tells a little of the class. As many rows are held out."""
+    X, y = noise(2 * n_rows, n_columns, "float32"), np.arange(2 * n_rows) % 2
+    X[:, ::10] += 0.3 * y[:, None]
+    return generated_split(X, y, n_rows, regression=False)
+
+
+def many_classes(n_rows: int, n_columns: int, n_classes: int) -> Table:
+    X, y = make_blobs(
+        n_rows + GENERATED_TEST_ROWS, n_columns, centers=n_classes, cluster_std=3, random_state=0
+    )
+    return generated_split(X, y, n_rows, regression=False)
+
+
+def many_categories(n_rows: int, n_levels: int) -> Table:
+    """The raw frame has a column of strings, each of which shifts the odds, and five of numbers."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows + GENERATED_TEST_ROWS, 5))
+    levels = rng.integers(n_levels, size=len(X))
+    y = (rng.normal(size=n_levels)[levels] + X[:, 0] + X[:, 1] * X[:, 2] > 0).astype(int)
+    frame = pd.DataFrame(X).add_prefix("x").assign(level=np.char.mod("L%05d", levels))
+    raw = Split(*train_test_split(frame, pd.Series(y), train_size=n_rows, shuffle=False))
+    codes = generated_split(np.column_stack([X, levels]), y, n_rows, regression=False)
+    return replace(codes, raw=raw)
+
+
+def tied_classes(n_rows: int, n_columns: int) -> Table:
+    """Each column takes five values, which are not whole numbers."""
+    split = generated_classes(n_rows, n_columns).codes
+    X, X_test = (np.rint(part / 2).clip(-2, 2) * 0.3 for part in (split.X, split.X_test))
+    return Table(False, replace(split, X=X, X_test=X_test))
+
+
+def sorted_values(n_rows: int, n_columns: int) -> Table:
+    """The training rows come in order of their most telling column."""
+    split = generated_values(n_rows, n_columns).codes
+    order = split.X[:, 3].argsort()
+    return Table(True, replace(split, X=split.X[order], y=split.y[order]))
+
+
+def noise_classes(n_rows: int, n_columns: int) -> Table:
+    """No column tells anything, so trees are deep and bounds prune least."""
+    X = noise(n_rows + GENERATED_TEST_ROWS, n_columns, "float32")
+    y = np.random.default_rng(1).integers(2, size=len(X))
+    return generated_split(X, y, n_rows, regression=False)
+
+
+def gappy_classes(n_rows: int, n_columns: int) -> Table:
+    """A tenth of the values are NaN."""
+    split, rng = generated_classes(n_rows, n_columns).codes, np.random.default_rng(0)
+    for part in split.X, split.X_test:
+        part[rng.random(part.shape) < 0.1] = np.nan
+    return Table(False, split)
+
+
+def sparse_classes(n_rows: int, n_columns: int) -> Table:
+    """Like counts of words: column j is used by about 1 row in j + 2. As many rows are held out."""
+    rng = np.random.default_rng(0)
+    used = rng.random((2 * n_rows, n_columns), np.float32) * np.arange(2, n_columns + 2) < 1
+    X = used * rng.integers(1, 4, used.shape, np.uint8)
+    odds = X @ rng.normal(size=n_columns)
+    return generated_split(X, odds > np.median(odds), n_rows, regression=False)
+
+
+def generated_counts(n_rows: int, n_columns: int) -> Table:
+    X, mean = make_friedman1(n_rows + GENERATED_TEST_ROWS, n_columns, random_state=0)
+    return generated_split(X, np.random.default_rng(0).poisson(mean), n_rows, regression=True)
+
+
+def fractional_weights(n_rows: int) -> np.ndarray:
+    return np.random.default_rng(0).uniform(0.1, 2, n_rows)
 
 
 def real_points(name: str, dtype: str) -> np.ndarray:

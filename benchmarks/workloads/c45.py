@@ -1,8 +1,9 @@
-"""C4.5 beside Weka's J48, both with their defaults, on tables with their strings and gaps."""
+"""C4.5 beside Weka's J48, both with their defaults, on raw tables; and ID3."""
 
 import shutil
 import subprocess
 import weakref
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -13,11 +14,12 @@ import pandas as pd
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Unavailable, Workload, require
-from benchmarks.datasets import Split
+from benchmarks.datasets import Split, Table
 
-from .trees import HELD_OUT
+from .trees import HELD_OUT, classes, real, tree
 
 C45 = Group("c45", "C4.5 fit", HELD_OUT, floor=10, threads=1)
+ID3 = Group("id3", "ID3 fit", HELD_OUT, floor=2, threads=1)
 
 WEKA = Path("/usr/share/java/weka.jar")
 
@@ -87,14 +89,22 @@ def c45(split: Split, threads, raw=False) -> Trial:
         y = X.pop("target")
     return Trial(
         lambda: model().fit(X, y),
-        lambda tree: tree.score(split.X_test, split.y_test),
-        lambda tree: tree.get_n_leaves(),
+        lambda fitted: fitted.score(split.X_test, split.y_test),
+        lambda fitted: fitted.get_n_leaves(),
     )
 
 
-def generated(n_rows: int, n_columns: int, missing: float) -> Split:
+def id3(table, threads) -> Trial:
+    model, split = require("bitgrove.tree").ID3Classifier, table.codes
+    return Trial(
+        lambda: model().fit(split.X, split.y),
+        lambda fitted: fitted.score(split.X_test, split.y_test),
+    )
+
+
+def generated(load, missing: float = 0) -> Split:
     """Continuous columns, each with this share of gaps."""
-    codes = datasets.generated_classes(n_rows, n_columns).codes
+    codes = load().codes
     rng = np.random.default_rng(0)
     # J48 takes values within 1e-5 for equal. Scaled up none are, so both grow the same tree.
     X, X_test = (
@@ -104,20 +114,46 @@ def generated(n_rows: int, n_columns: int, missing: float) -> Split:
     return Split(X.add_prefix("x"), X_test.add_prefix("x"), codes.y, codes.y_test)
 
 
+def flags(n_rows: int, n_columns: int) -> Table:
+    split = datasets.generated_classes(n_rows, n_columns).codes
+    return Table(False, replace(split, X=split.X > 0, X_test=split.X_test > 0))
+
+
 def rows() -> list[tuple]:
     """The label, loader and contestants of each workload."""
     plain = {"bitgrove": c45, "J48": j48}
     with_strings = {**plain, "bitgrove, raw frame": partial(c45, raw=True)}
-    real = dict.fromkeys(["adult", "bank_marketing"], with_strings)
-    real |= dict.fromkeys(["covertype_15k", "dna", "letter"], plain)
-    shapes = [(1_000, 20, 0), (10_000, 20, 0), (10_000, 20, 10), (50_000, 10, 5)]
+    files = dict.fromkeys(["adult", "bank_marketing"], with_strings)
+    files |= dict.fromkeys(["covertype_15k", "dna", "letter"], plain)
+    sizes = [(100, 20, 0), (1_000, 20, 0), (10_000, 20, 0), (10_000, 20, 10), (50_000, 10, 5)]
+    shapes = [
+        ("wide-200x5000", partial(datasets.wide_classes, 200, 5_000)),
+        ("200classes-2000x20", partial(datasets.many_classes, 2_000, 20, 200)),
+        ("ties-10000x20", partial(datasets.tied_classes, 10_000, 20)),
+    ]
     return [
-        *((name, partial(datasets.read_split, name, 0), sides) for name, sides in real.items()),
+        *((name, partial(datasets.read_split, name, 0), sides) for name, sides in files.items()),
         *(
-            (f"classes-{n}x{d}-{gaps}%-missing", partial(generated, n, d, gaps / 100), plain)
-            for n, d, gaps in shapes
+            (
+                f"classes-{n}x{d}-{gaps}%-missing",
+                partial(generated, classes(n, d)[1], gaps / 100),
+                plain,
+            )
+            for n, d, gaps in sizes
         ),
+        *((name, partial(generated, load), plain) for name, load in shapes),
     ]
 
 
-WORKLOADS = [Workload(C45, *row) for row in rows()]
+# No maintained library has ID3. On columns of two values, an entropy tree makes the same splits.
+ID3_TREES = {
+    "bitgrove": id3,
+    "scikit-learn": partial(tree, "sklearn", order="F", criterion="entropy"),
+}
+WORKLOADS = [
+    *(Workload(C45, *row) for row in rows()),
+    Workload(ID3, *real("dna"), ID3_TREES),
+    Workload(ID3, "flags-100x20", partial(flags, 100, 20), ID3_TREES),
+    Workload(ID3, "flags-10000x20", partial(flags, 10_000, 20), ID3_TREES),
+    Workload(ID3, "flags-300000x20", partial(flags, 300_000, 20), ID3_TREES),
+]

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, refuse_fallback, require
 from benchmarks.datasets import Table
-from benchmarks.interfaces import by_name
+from benchmarks.interfaces import FORMS, by_name
 
 HELD_OUT = "Held-out accuracy or R²"
 
@@ -28,16 +28,22 @@ def rank_matrix_bytes(table: Table) -> int:
     return len(X) * sum(np.min_scalar_type(len(np.unique(column)) - 1).itemsize for column in X.T)
 
 
-def fit_estimator(module, stem, table, *, raw=False, order="C", **parameters) -> Trial:
+def fit_estimator(
+    module, stem, table, *, raw=False, order="C", form=None, weighted=False, **parameters
+) -> Trial:
+    """Without a ``form``, the codes come in the ``order`` that suits the library."""
     make = partial(estimator_class(module, stem, table.regression), random_state=0, **parameters)
     split = table.raw if raw else table.codes
-    X = split.X if raw else np.asarray(split.X, order=order)
+    X, X_test = split.X if raw else np.asarray(split.X, order=order), split.X_test
+    if form:
+        X, X_test = FORMS[form](X), FORMS[form](X_test)
+    weights = datasets.fractional_weights(len(split.y)) if weighted else None
 
     def quality(model):
         refuse_fallback(model)
-        return score(table.regression, split.y_test, model.predict(split.X_test))
+        return score(table.regression, split.y_test, model.predict(X_test))
 
-    return Trial(lambda: make().fit(X, split.y), quality)
+    return Trial(lambda: make().fit(X, split.y, sample_weight=weights), quality)
 
 
 def tree(library, table, threads, **options) -> Trial:
@@ -99,7 +105,7 @@ CASCADES = {"bitgrove": partial(ensemble, "bitgrove", "CascadeForest")}
 
 def entrants(table, contestants):
     """Where a table has strings or gaps, enter bitgrove again, on the frame as it was read."""
-    if table not in TABLES_WITH_STRINGS:
+    if table not in TABLES_WITH_STRINGS and "categories" not in table:
         return contestants
     return {**contestants, "bitgrove, raw frame": partial(contestants["bitgrove"], raw=True)}
 
@@ -137,6 +143,55 @@ TABLES = [
     (*values(1_000_000, 10), 4),
 ]
 TABLES_WITH_STRINGS = {"adult", "bank_marketing", "california_housing", "flights"}
+# Shapes that stress one part of the search each, in the same form.
+SHAPES = [
+    (*classes(100, 20), 100),
+    ("wide-1000x5000", partial(datasets.wide_classes, 1_000, 5_000), 20),
+    ("200classes-10000x20", partial(datasets.many_classes, 10_000, 20, 200), 10),
+    ("10000categories-50000x6", partial(datasets.many_categories, 50_000, 10_000), 10),
+    ("ties-20000x20", partial(datasets.tied_classes, 20_000, 20), 20),
+    ("sorted-10000x10", partial(datasets.sorted_values, 10_000, 10), 10),
+    ("noise-10000x20", partial(datasets.noise_classes, 10_000, 20), 10),
+]
+BASE = classes(10_000, 20)
+# Label, loader, options. YDF takes none of these.
+VARIANTS = [
+    *((f"{BASE[0]}-{form}", BASE[1], {"form": form}) for form in FORMS if form != "sparse"),
+    ("words-5000x2000-sparse", partial(datasets.sparse_classes, 5_000, 2_000), {"form": "sparse"}),
+    ("gaps-10000x20", partial(datasets.gappy_classes, 10_000, 20), {}),
+    (f"{BASE[0]}-weighted", BASE[1], {"weighted": True}),
+    (f"{BASE[0]}-entropy", BASE[1], {"criterion": "entropy"}),
+    (
+        "200classes-3000x20-entropy",
+        partial(datasets.many_classes, 3_000, 20, 200),
+        {"criterion": "entropy"},
+    ),
+    ("values-3000x10-absolute_error", values(3_000, 10)[1], {"criterion": "absolute_error"}),
+    (
+        "counts-5000x10-poisson",
+        partial(datasets.generated_counts, 5_000, 10),
+        {"criterion": "poisson"},
+    ),
+]
+
+
+def without_ydf(contestants):
+    return {name: contestant for name, contestant in contestants.items() if name != "YDF"}
+
+
+def ensembles(group, contestants):
+    for name, load, n in TABLES + SHAPES:
+        entered = entrants(name, contestants)
+        workload = Workload(group, f"{name}-{n}trees", load, entered, {"n_estimators": n})
+        yield workload
+        if name.startswith(("ties", "sorted")):
+            yield workload.on_one_thread()
+    for name, load, options in VARIANTS:
+        # Extra trees read their input as forests do, but rank float32 in a way of their own.
+        if group is FOREST or options.get("form") in (None, "float64", "sparse"):
+            options = {"n_estimators": 10, **options}
+            yield Workload(group, f"{name}-10trees", load, without_ydf(contestants), options)
+
 
 RANKS = rank_matrix_bytes
 FOREST = Group("forest", "Forest fit", HELD_OUT, floor=2, mean_floor=3, spare_memory=RANKS)
@@ -144,13 +199,15 @@ EXTRA = Group("extra", "Extra trees fit", HELD_OUT, floor=2, spare_memory=RANKS)
 CASCADE = Group("cascade", "Cascade forest fit", HELD_OUT, floor=1)
 TREE = Group("tree", "Single tree fit", HELD_OUT, floor=5, threads=1, spare_memory=RANKS)
 WORKLOADS = [
-    *(
-        Workload(group, f"{name}-{n}trees", load, entrants(name, forests), {"n_estimators": n})
-        for group, forests in [(FOREST, FORESTS), (EXTRA, EXTRA_TREES)]
-        for name, load, n in TABLES
-    ),
+    *ensembles(FOREST, FORESTS),
+    *ensembles(EXTRA, EXTRA_TREES),
     *(Workload(CASCADE, *row, CASCADES) for row in [real("dna"), classes(1_000, 20)]),
-    *(Workload(TREE, name, load, entrants(name, TREES)) for name, load, _ in TABLES),
+    *(Workload(TREE, name, load, entrants(name, TREES)) for name, load, _ in TABLES + SHAPES),
+    *(
+        Workload(TREE, name, load, TREES, options)
+        for name, load, options in VARIANTS
+        if options.get("form") in (None, "pandas", "sparse")
+    ),
     Workload(
         TREE,
         "values-10000x10-20outputs",
