@@ -82,3 +82,8 @@ def test_threads_are_given_up_before_rows_are():
     assert roomy.count_shares(survey) == tight.count_shares(survey) == 1
     assert roomy.count_threads(survey, 1) >= 8 > tight.count_threads(survey, 1)
     assert small.count_threads(survey, small.count_shares(survey)) == 8
+
+
+def test_a_share_has_no_more_rows_than_a_tree_takes():
+    survey = Survey(2**32, read_table([[0]]).schema, None, 1, None, None, None, 0)
+    assert Room(1e15, n_threads=1).count_shares(survey) > 4

@@ -85,27 +85,32 @@ def grow_batches(
     waiting = batches[::-1]
     running: dict[Future, str] = {}
     finished = as_completed(loop=client.loop)
+
+    def occupy_workers() -> None:
+        workers = find_workers(client) if waiting else {}
+        idle = [address for address in workers if address not in running.values()]
+        # The batch of a worker that died has gone to one of the others.
+        for address in idle[: max(min(len(workers) - len(running), len(waiting)), 0)]:
+            batch = waiting.pop()
+            future = client.submit(
+                _grow_batch,
+                *(forest, dealer, shares[batch.share], batch),
+                workers=[address],
+                allow_other_workers=True,
+                priority=2,
+                pure=False,
+            )
+            running[future] = address
+            finished.add(future)
+            if not waiting or waiting[-1].share != batch.share:
+                del shares[batch.share]
+
     try:
-        while waiting or running:
-            workers = find_workers(client) if waiting else {}
-            idle = [address for address in workers if address not in running.values()]
-            for address in idle[: max(min(len(workers) - len(running), len(waiting)), 0)]:
-                batch = waiting.pop()
-                future = client.submit(
-                    _grow_batch,
-                    *(forest, dealer, shares[batch.share], batch),
-                    workers=[address],
-                    allow_other_workers=True,
-                    priority=2,
-                    pure=False,
-                )
-                running[future] = address
-                finished.add(future)
-                if not waiting or waiting[-1].share != batch.share:
-                    del shares[batch.share]
-            future = next(finished)
-            yield future.result()
+        occupy_workers()
+        for future in finished:
             del running[future]
+            occupy_workers()  # First, so that no worker waits while its trees are fetched.
+            yield future.result()
             future.release()
     finally:
         client.cancel(list(running))

@@ -6,6 +6,7 @@ from typing import Any
 
 from distributed import Client
 
+from bitgrove._limits import TREE_TABLE
 from bitgrove._memory import usable_bytes
 from bitgrove.dask._survey import Survey
 
@@ -42,10 +43,13 @@ class Room:
 
     def count_shares(self, survey: Survey) -> int:
         """One if there is any way to hold all rows, or else the fewest that suit every thread."""
-        if _measure_growth(survey, 1) <= self._for_growing(1):
+        if survey.n_rows <= TREE_TABLE.n_rows and _measure_growth(survey, 1) <= self._for_growing(
+            1
+        ):
             return 1
         n_shares = math.ceil(_measure_growth(survey, self.n_threads) / self._for_growing(2))
-        return min(n_shares, survey.n_rows)
+        # Repeated rows make a share less than twice as large.
+        return min(max(n_shares, math.ceil(2 * survey.n_rows / TREE_TABLE.n_rows)), survey.n_rows)
 
     def count_threads(self, survey: Survey, n_shares: int) -> int:
         """How many trees can grow at once on one share."""
