@@ -182,7 +182,8 @@ def test_a_hidden_column_is_predicted():
 
 @pytest.mark.parametrize("library", [pd, pl])
 def test_times_big_integers_and_booleans_keep_their_values(library):
-    times = np.array(["2020-01-01", "2020-01-02", "2024-06-01", "2024-06-02"], "M8[ns]") + 1
+    times = np.array(["2020-01-01", "2020-01-02", "2024-06-01", "2024-06-02"], "M8[ns]")
+    times += np.timedelta64(1, "ns")
     columns = {"when": times, "id": 2**62 + np.array([0, 1, 50, 51]), "ok": np.arange(4) < 2}
     frame = library.DataFrame(columns)
     model = fit(frame)

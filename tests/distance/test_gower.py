@@ -150,7 +150,7 @@ def test_ranges_are_frozen_and_a_column_adds_at_most_one():
         np.array([0, 1, 4]) + 2**62,
         [10**30, 10**30 + 1, 10**30 + 4],
         [-(2**63), -(2**62), 2**63 - 1],
-        np.datetime64("2024-01-01", "ns") + np.array([0, 1, 4]),
+        np.datetime64("2024-01-01", "ns") + np.array([0, 1, 4], "m8[ns]"),
         np.array([0, 1, 4], "m8[h]"),
         [-1.6e308, -0.8e308, 1.6e308],
         [0, 1e-300, 4e-300],

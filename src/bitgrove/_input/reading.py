@@ -249,7 +249,7 @@ def _parse_values(raw: RawColumn) -> Column:
     values = parse([*compress(column.levels, used := used_levels(column)), None])
     if isinstance(values, Coded):
         return column
-    rows = np.append(np.cumsum(used) - 1, -1).take(column.codes)
+    rows = np.append(np.cumsum(used) - 1, [-1]).take(column.codes)
     if isinstance(values, Exact):
         return values._replace(values=values.values[rows], missing=values.missing[rows])
     return values[rows]

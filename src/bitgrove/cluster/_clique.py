@@ -150,7 +150,7 @@ class CLIQUE(GridModel):
             labels = _first_clusters(clusters, search.index)
             is_used = np.bincount(labels + 1, minlength=len(clusters) + 1)[1:] > 0
             clusters = [clusters[k] for k in np.argsort(~is_used, kind="stable")]
-            labels = np.append(is_used.cumsum() - 1, -1)[labels]
+            labels = np.append(is_used.cumsum() - 1, [-1])[labels]
             if rows is not values:
                 index = _index(clusters, bin_rows(values, lattice, n_bins, pool), pool)
                 labels = _first_clusters(clusters, index)

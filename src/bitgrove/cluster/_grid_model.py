@@ -192,4 +192,4 @@ def label_places(cells: Cells, cell_labels: np.ndarray, places: np.ndarray) -> n
 
 def label_rows(cell_labels: np.ndarray, cell_of_row: np.ndarray) -> np.ndarray:
     """The label of each row's cell. Cell -1 is noise."""
-    return np.append(cell_labels, -1).astype(np.int64).take(cell_of_row)
+    return np.append(cell_labels, [-1]).astype(np.int64).take(cell_of_row)

@@ -74,7 +74,7 @@ def find_members(
     shares = np.ldexp(1.0, -depths) if halving else weights / sizes[labels]
     if method not in CENTRE_METHODS:
         return ClusterMembers(method, items.take_targets(rows), starts, shares[rows])
-    averaging = sparse.csr_array((shares[rows], rows, np.append(starts, len(rows))))
+    averaging = sparse.csr_array((shares[rows], rows, np.append(starts, [len(rows)])))
     centres: Items
     if isinstance(metric, SparseMetric):
         centres = metric.read(averaging @ X)

@@ -283,7 +283,7 @@ def _cut_slopes(
     n_rows = len(found.rows)
     places = np.full(n_rows + 1, -1, np.intp)  # The last is for a predecessor of -1.
     places[found.rows] = np.arange(n_rows)
-    heights = np.append(found.reachability[found.rows], np.inf)
+    heights = np.append(found.reachability[found.rows], [np.inf])
     sources = places[found.predecessors[found.rows]] if corrected else None
     spans = steep.Plot(heights, sources, xi, min_samples, min_size).clusters()
     return steep.label_innermost(spans, n_rows)[places[:-1]], spans

@@ -39,7 +39,7 @@ class Profile:
         self.ranks = cells % max(width, 1)
         self.starts = cells.searchsorted(np.arange(len(sizes) + 1) * width)
         self.n_missing = np.bincount(clusters[missing], minlength=len(sizes))
-        self.n_below = np.append(0, self.totals.cumsum())
+        self.n_below = np.append([0], self.totals.cumsum())
 
     @property
     def is_nominal(self) -> bool:
@@ -95,7 +95,7 @@ class Profile:
     def _tails(self, cluster: int, digits: int | None) -> list[tuple[Condition, int, int]]:
         """The two one-sided Kolmogorov–Smirnov statistics, each at its rounded cut."""
         ranks, counts = self.cells(cluster)
-        inside, below = np.append(0, counts.cumsum()), self.n_below
+        inside, below = np.append([0], counts.cumsum()), self.n_below
         last = ranks[self._leads(cluster, inside[1:], below[ranks + 1]).argmax()]
         above = self._leads(cluster, inside[-1] - inside[:-1], below[-1] - below[ranks])
         options = []

@@ -87,7 +87,7 @@ class Clusters:
         return self._only(kept)
 
     def _only(self, kept: np.ndarray) -> Self:
-        numbers = np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)
+        numbers = np.append(np.where(kept, kept.cumsum() - 1, -1), [-1]).astype(np.int32)
         owners, labels = numbers[self.owners], numbers[self.labels]
         points, rows = owners >= 0, labels >= 0
         return type(self)(

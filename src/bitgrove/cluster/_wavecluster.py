@@ -146,7 +146,7 @@ class WaveCluster(GridModel):
             occupied, cell_of_row = Cells.of(lattice.places(rows))
             over = cells.find(occupied.coordinates)
             threshold = self._threshold(
-                level, np.append(coefficients, 0)[over], np.bincount(cell_of_row, weights), cells
+                level, np.append(coefficients, [0])[over], np.bincount(cell_of_row, weights), cells
             )
             labels = self._label_cells(cells, coefficients, threshold, over)
             kept = labels >= 0

@@ -42,7 +42,7 @@ class SparseRows(Items):
     def take(self, rows: np.ndarray) -> Self:
         firsts = self.starts[:-1].take(rows)
         lengths = self.starts[1:].take(rows) - firsts
-        starts = np.append(0, lengths.cumsum())
+        starts = np.append([0], lengths.cumsum())
         entries = np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths)
         values, columns = self.values.take(entries), self.columns.take(entries)
         return type(self)(values, columns, starts, self.sizes.take(rows), self.exact)

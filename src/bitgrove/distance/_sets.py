@@ -231,7 +231,7 @@ def _number_elements(X: Any, numbers: dict[Any, int], argument: str) -> Any:
     except TypeError as error:
         raise TypeError(f"The elements of {argument}'s sets must be hashable: {error}.") from None
     renumbered = np.array([numbers.setdefault(one, len(numbers)) for one in distinct], np.intp)
-    starts = np.append(0, np.fromiter(map(len, collections), np.intp).cumsum())
+    starts = np.append([0], np.fromiter(map(len, collections), np.intp).cumsum())
     arrays = np.ones(len(codes), bool), renumbered.take(codes), starts
     flags = csr_array(arrays, (len(collections), len(numbers)))
     flags.sum_duplicates()

@@ -72,7 +72,7 @@ class _Meetings:
     def to_matrix(self, pool: Pool) -> csr_matrix:
         """Counting first lets the threads write the result in place."""
         rows = np.arange(len(self.totals))
-        firsts = np.append(0, self.count(rows, pool).cumsum())
+        firsts = np.append([0], self.count(rows, pool).cumsum())
         _require_entries(firsts[-1])
         index_type = np.int32 if firsts[-1] < 2**31 else np.int64
         mates, shares = np.empty(firsts[-1], index_type), np.empty(firsts[-1])

@@ -62,9 +62,9 @@ class LeafTargets(Record):
         require_array(self.starts, "the leaves' starts", np.int32, None)
         (n_trees,) = require_array(self.first_rows, "first_rows", np.int64, None)
         require_array(self.first_starts, "first_starts", np.int64, n_trees)
-        require_starts(np.append(self.first_rows, n_listed), "first_rows", n_trees, n_listed)
+        require_starts(np.append(self.first_rows, [n_listed]), "first_rows", n_trees, n_listed)
         n_starts = len(self.starts)
-        require_starts(np.append(self.first_starts, n_starts), "first_starts", n_trees, n_starts)
+        require_starts(np.append(self.first_starts, [n_starts]), "first_starts", n_trees, n_starts)
         require_within(self.most_met, "the rows that a prediction meets", 1, n_listed)
         require_within(self.rows, "a leaf's row", 0, len(self.ranks[0]) - 1)
         for values, ranks in zip(self.values, self.ranks, strict=True):

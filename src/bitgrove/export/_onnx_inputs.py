@@ -93,7 +93,7 @@ def _add_column(graph: Graph, subject: Subject, j: int) -> str:
         values_tensor=np.arange(len(keys)),
         default_tensor=np.array([-1]),
     )
-    return graph.add("Gather", np.append(np.arange(len(keys)), np.nan), codes)
+    return graph.add("Gather", np.append(np.arange(len(keys)), [np.nan]), codes)
 
 
 def _count_below(graph: Graph, values: str, cuts: np.ndarray) -> str:

@@ -109,7 +109,7 @@ def _sort_column(sample: Sample, j: int) -> _Sorted:
         return _Sorted(np.sort(values[~missing] if n_missing else values), None, float(n_missing))
     rows = np.flatnonzero(~missing & (weights > 0))
     rows = rows[values[rows].argsort()]
-    return _Sorted(values[rows], np.append(0, weights[rows].cumsum()), weights[missing].sum())
+    return _Sorted(values[rows], np.append([0], weights[rows].cumsum()), weights[missing].sum())
 
 
 def _read_cuts(bins: Any, column_type: ColumnType | None) -> np.ndarray:

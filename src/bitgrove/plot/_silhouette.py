@@ -44,7 +44,7 @@ def silhouette(X: Any, labels: Any, *, language: str = "en", ax: Any = None, **o
     ax = axes_or_new(ax)
     for number, (start, own) in enumerate(zip(starts, ranked, strict=True)):
         steps = np.linspace(0, len(own) - 1, min(len(own), _MOST_STEPS)).round().astype(int)
-        edges, widths = start + np.append(steps, len(own)), own[np.append(steps, -1)]
+        edges, widths = start + np.append(steps, [len(own)]), own[np.append(steps, [-1])]
         ax.fill_betweenx(edges, widths, step="post", color=colour_of(number), linewidth=0)
     ax.axvline(scores.mean(), label=say("mean: {:.3f}").format(scores.mean()), **GUIDE)
     ax.set(xlim=(min(scores.min(), 0) - 0.05, 1), ylim=(starts[-1] + sizes[-1] + gap, -gap))

@@ -35,7 +35,7 @@ def collapse(nodes: Nodes, marks: np.ndarray) -> Nodes:
         sizes = (np.diff(nodes.surrogate_starts) * ~marks)[stays]
         kept = ranges(nodes.surrogate_starts[:-1][stays], sizes)
         parts["surrogates"], parts["agreements"] = nodes.surrogates[kept], nodes.agreements[kept]
-        parts["surrogate_starts"] = np.cumsum(np.append(0, sizes), dtype=np.int32)
+        parts["surrogate_starts"] = np.cumsum(np.append([0], sizes), dtype=np.int32)
     levels = _keep_listed(nodes.levels, [splits, parts.get("surrogates", splits[:0])])
     return replace(nodes, splits=splits, levels=levels, **parts)
 

@@ -78,7 +78,7 @@ def cross_validate(
     """
     alphas, n_leaves = links.subtrees()
     # A subtree is best over a range of alphas, for which their geometric mean stands.
-    typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
+    typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), [np.inf])
     weights = weights / weights.max()
     source = source.tocsr() if issparse(source) else source
     sums, used = np.zeros((2, len(alphas))), []

@@ -52,7 +52,7 @@ def known_values(table: Table, j: int, rows: np.ndarray | None = None) -> Known:
     """Of the marked rows, or of all. Like its ranks, all of a sparse column includes a zero."""
     if issparse(table.matrix):
         values = table.matrix[:, [j]].toarray()[:, 0].astype(np.float64)
-        values = np.append(values, 0) if rows is None else values
+        values = np.append(values, [0]) if rows is None else values
         missing = np.isnan(values)
     else:
         values, missing = exact_column(table, j)

@@ -41,8 +41,8 @@ class Links:
 
     def subtrees(self) -> tuple[np.ndarray, np.ndarray]:
         """The alpha from which each distinct subtree is best, starting at 0, and its leaves."""
-        alphas = np.append(0, self.step_alphas)
-        leaves = self.nodes.is_leaf.sum() - np.append(0, np.cumsum(self.step_leaves))
+        alphas = np.append([0], self.step_alphas)
+        leaves = self.nodes.is_leaf.sum() - np.append([0], np.cumsum(self.step_leaves))
         last = np.append(alphas[1:] > alphas[:-1] * _SAME_ALPHA, True)
         return alphas[last], leaves[last]
 

@@ -28,6 +28,6 @@ class PruningPath(TreeModel):
         order = np.argsort(alphas, kind="stable")
         added = np.concatenate([tree.step_costs for tree in links])[order]
         costs = np.cumsum(np.append(sum(tree.full_cost for tree in links), added))
-        path = [np.append(0, alphas[order]), costs / len(links)]
+        path = [np.append([0], alphas[order]), costs / len(links)]
         alphas, costs = in_user_units(path, links[0].nodes)
         return Bunch(ccp_alphas=alphas, impurities=costs)

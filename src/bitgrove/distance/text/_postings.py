@@ -55,7 +55,7 @@ class Postings(Record):
     @cached_property
     def highest(self) -> np.ndarray:
         """Each term's greatest weight, or any number if no document has it."""
-        return np.maximum.reduceat(np.append(self.weights, 0), self.starts[:-1])
+        return np.maximum.reduceat(np.append(self.weights, [0]), self.starts[:-1])
 
     def score(self, queries: Compressed, n_jobs: int | None) -> np.ndarray:
         """Every document's score for each query."""
