@@ -52,6 +52,7 @@ def test_cuts_match_scikit_learn(method, count):
     assert_as_scikit_learn(X, linkage=method, n_clusters=count, distance_threshold=height)
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("method", ["ward", "complete", "average"])
 @pytest.mark.parametrize("count", [6, 120])
 def test_connectivity_matches_scikit_learn(method, count):

@@ -55,6 +55,7 @@ def test_a_bisection_finds_the_neck_between_unequal_halves():
     assert adjusted_rand_score(sides[:900], rows[:900, 0] > 1.5) == 1
 
 
+@pytest.mark.kernel
 @given(st.integers(0, 1000), st.integers(1, 8), st.integers(1, 30))
 def test_parts_are_small_and_connected(seed, k, largest):
     _, graph, matrix = random_graph(seed, k)

@@ -72,6 +72,7 @@ def test_bounding_merges_of_many_levels_changes_nothing():
     compare_with_definition(rows, 7)
 
 
+@pytest.mark.kernel
 @given(st.integers(0, 999), st.integers(0, 4), st.integers(0, 2), st.sampled_from([0, 0.3]))
 def test_the_tree_is_that_of_the_definition(seed, n_nominal, n_numeric, gaps):
     n_nominal = n_nominal or int(not n_numeric)
@@ -169,6 +170,7 @@ def test_a_cutoff_keeps_the_tree_small():
     assert adjusted_rand_score(BLOBS, cut.labels_) > 0.95
 
 
+@pytest.mark.kernel
 def test_a_hidden_column_is_predicted():
     model, new = fit(IRIS[::2]), IRIS[1::2]
     assert (model.predict_column(new, "species") == new.species).mean() > 0.88

@@ -43,6 +43,7 @@ def test_matches_r(name):
     assert_allclose(model.divisive_coefficient_, case["coefficient"])
 
 
+@pytest.mark.kernel
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=2, max_size=40))
 def test_tied_rows_match_the_published_steps(rows):

@@ -106,6 +106,7 @@ def rooks():
     return nx.cartesian_product(nx.complete_graph(4), nx.complete_graph(4))
 
 
+@pytest.mark.kernel
 @given(seeds, all_types)
 def test_a_shuffled_graph_is_mapped_back(seed, kind):
     (graph,) = random_graphs(seed, kind, 1, 14)
@@ -146,6 +147,7 @@ def test_large_and_symmetric_graphs_are_mapped(make):
     assert is_faithful(graph, other, find_isomorphism(graph, other))
 
 
+@pytest.mark.kernel
 @given(seeds, simple_types)
 def test_common_subgraph_is_as_large_as_brute_force_finds(seed, kind):
     first, second = random_graphs(seed, kind, 2, 4)
@@ -162,6 +164,7 @@ def test_common_subgraph_is_as_large_as_that_of_ismags(seed):
     assert len(maximum_common_subgraph(first, second)) == len(expected)
 
 
+@pytest.mark.kernel
 @given(seeds, simple_types, st.tuples(*[st.sampled_from([0, 0.3, 1, 2.5, np.pi])] * 4))
 def test_edit_distance_is_that_of_brute_force_and_within_its_bounds(seed, kind, prices):
     first, second = random_graphs(seed, kind, 2, 4, 1)
@@ -239,6 +242,7 @@ def dot_products(counts):
     return [[sum(a[key] * b[key] for key in a) for b in counts] for a in counts]
 
 
+@pytest.mark.kernel
 @given(seeds, all_types, st.integers(0, 3))
 def test_weisfeiler_lehman_counts_subtrees(seed, kind, n_iter):
     graphs = random_graphs(seed, kind, 5, 7)
@@ -246,6 +250,7 @@ def test_weisfeiler_lehman_counts_subtrees(seed, kind, n_iter):
     assert_array_equal(kernel, dot_products([subtrees(graph, n_iter) for graph in graphs]))
 
 
+@pytest.mark.kernel
 @given(seeds, all_types, st.sampled_from([None, "bond"]), st.sampled_from([3, 16]))
 def test_shortest_path_kernel_counts_paths(seed, kind, weight, most_nodes):
     graphs = random_graphs(seed, kind, 2 * most_nodes, most_nodes)

@@ -157,6 +157,7 @@ def test_stored_zeros_are_not_elements():
     assert X.nnz == 3
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize(
     ("a", "b", "count"),
     [

@@ -43,6 +43,7 @@ def zipf_texts(count, longest, seed):
     ]
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize(
     ("text", "tokens"),
     [
@@ -87,6 +88,7 @@ def test_tfidf_is_that_of_scikit_learn(sublinear_tf):
     assert_allclose(tfidf_similarity(X, Y, sublinear_tf=sublinear_tf), expected)
 
 
+@pytest.mark.kernel
 def test_one_minus_tfidf_similarity_is_a_valid_distance_matrix():
     distances = 1 - tfidf_similarity(zipf_texts(60, 30, 0) * 2)
     assert_array_equal(distances, distances.T)

@@ -42,6 +42,7 @@ def error(model, y, predicted):
     return differences.any(axis=1).mean() if is_classifier(model) else (differences**2).mean()
 
 
+@pytest.mark.kernel
 @given(st.integers(0, 999), st.booleans(), st.integers(1, 2), st.sampled_from([1, 4]))
 def test_importance_is_that_of_permuting_whole_columns(seed, classifies, n_outputs, leaf):
     X, y = problem(seed, classifies, n_outputs)
@@ -69,6 +70,7 @@ def test_a_weak_driver_ranks_above_a_noise_id(ids):
     assert found["importance"]["driver"] > 3 * found["standard_error"]["driver"]
 
 
+@pytest.mark.kernel
 @given(st.integers(0, 999), st.sampled_from(["soft", "hard", None]), st.integers(1, 2))
 def test_curve_is_the_error_of_each_first_few_trees(seed, voting, n_outputs):
     X, y = problem(seed, voting is not None, n_outputs)

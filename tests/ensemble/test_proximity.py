@@ -16,6 +16,7 @@ def fitted(n_rows, seed=0, n_trees=7, **parameters):
     return model.fit(X[:500], X[:500].sum(axis=1)), X
 
 
+@pytest.mark.kernel
 @given(
     st.integers(0, 999),
     st.integers(1, 150),

@@ -37,6 +37,7 @@ def assert_as_reference(name, a, b, **options):
     assert found == pytest.approx(getattr(reference, name)(a, b, **options), abs=1e-10)
 
 
+@pytest.mark.kernel
 @given(labelings)
 def test_scores_equal_scikit_learns(pair):
     for name in SHARED:

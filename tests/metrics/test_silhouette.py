@@ -41,6 +41,7 @@ def test_duplicates_and_single_rows(rows):
             silhouette_samples(X, labels)
 
 
+@pytest.mark.kernel
 def test_a_function_with_parameters():
     X, labels = sample(40, 3)
     found = silhouette_samples(X, labels, metric=lambda x, y, p: np.linalg.norm(x - y, p), p=3)

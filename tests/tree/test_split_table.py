@@ -123,6 +123,7 @@ def test_targets_of_any_size(size, variance):
     assert_allclose([table["decrease"], table["impurity_after"]], [[variance], [0]])
 
 
+@pytest.mark.kernel
 def test_rows_reach_a_node_of_c45_in_fractions():
     X, signal = mixed_table(np.random.default_rng(1), 300)
     X = (
