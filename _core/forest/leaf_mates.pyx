@@ -98,7 +98,7 @@ def count_mates(meetings, const int64_t[::1] rows):
         for i in range(rows.shape[0]):
             n = 0
             for t in range(members.shape[0]):
-                mates = &members[t, starts[t, rows[i]]]
+                mates = &members[t, 0] + starts[t, rows[i]]
                 for k in range(sizes[t, rows[i]]):
                     n += last_met[mates[k]] <= i
                     last_met[mates[k]] = i + 1
@@ -131,9 +131,9 @@ def write_shares(
         for i in range(rows.shape[0]):
             row, n_met = rows[i], 0
             for t in range(n_trees):
-                prefetch(&members[t, starts[t, row]])
+                prefetch(&members[t, 0] + starts[t, row])
             for t in range(n_trees):
-                n_met = meet(&members[t, starts[t, row]], sizes[t, row], tally, met, n_met)
+                n_met = meet(&members[t, 0] + starts[t, row], sizes[t, row], tally, met, n_met)
             for k in range(n_met):
                 mark(marks, met[k])
             drain(marks, met)

@@ -1,5 +1,6 @@
 """Sparse rows, and the exact measures of one pair of them, by merging their columns."""
 
+cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 
@@ -35,7 +36,8 @@ cdef inline Rows rows_of(object items, Py_ssize_t start, Py_ssize_t stop) except
         fits &= starts[i] <= starts[i + 1]
     if not fits:
         raise ValueError("The arrays of the sparse rows do not fit each other.")
-    return Rows(&values[0], &columns[0], &starts[start], &sizes[start], stop - start)
+    with cython.boundscheck(False):  # These are only addresses, and an array may be empty.
+        return Rows(&values[0], &columns[0], &starts[start], &sizes[start], stop - start)
 
 
 cdef inline Row row_at(const Rows* rows, Py_ssize_t i) noexcept nogil:
