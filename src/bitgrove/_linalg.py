@@ -34,7 +34,7 @@ def triangle_of(matrix: np.ndarray) -> np.ndarray:
     triangle = matrix[:0]
     for start, stop in blocks(n_rows, max(_STEP_WORK // (8 * n_columns**2), n_columns)):
         checkpoint()
-        triangle = np.linalg.qr(np.vstack([triangle, matrix[start:stop]]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix[start:stop]]), mode="r"))
     return triangle
 
 

@@ -116,7 +116,7 @@ LONG_CALLS = {
     "denclue": lambda: fit(cluster.DENCLUE(1, shortcut=0), 100_000, 8),
     "cobweb": lambda: fit(cluster.Cobweb(), 500_000, 10),
     **{
-        f"som {way}": partial(fit, cluster.SelfOrganizingMap(method=way, n_epochs=10**9), 500, 4)
+        f"som {way}": partial(fit, cluster.SelfOrganizingMap(method=way, n_epochs=10**6), 500, 4)
         for way in ("batch", "online")
     },
     "mixture": lambda: fit(mixture.GaussianMixture(3, tol=0, max_iter=10**9), 20_000, 20),
