@@ -26,8 +26,8 @@ EXAMPLE = ROOT / "docs/examples/quickstart.py"
 # What the sdist holds, less the files that .gitignore names.
 SOURCES = (
     *("_core", "src", "meson.build", "meson.options", "pyproject.toml", "LICENSE", "README.md"),
-    *("benchmarks", "docs", "scripts", "tests", "asv.conf.json", "CHANGELOG.md"),
-    *(".gitattributes", ".gitignore"),
+    *("benchmarks", "docs", "scripts", "tests", "asv.conf.json", "CHANGELOG.md", "README.zh.md"),
+    *(".ci", ".github", ".gitattributes", ".gitignore"),
 )
 # The oldest kind of CPU that NumPy runs on.
 EMULATOR = ("qemu-x86_64", "-cpu", "Nehalem")

@@ -71,7 +71,7 @@ def test_rows_match_scipy(method, shape):
 def test_given_distances_match_scipy_and_are_left_alone(method, n_rows):
     condensed = pdist(blobs(n_rows, 5))
     condensed.flags.writeable = False
-    expected = hierarchy.linkage(condensed, method)
+    expected = hierarchy.linkage(condensed.copy(), method)  # SciPy 1.13 needs it writable.
     assert_same_tree(linkage(condensed, method), expected)
     assert_same_tree(linkage(np.triu(squareform(condensed)), method, "precomputed"), expected)
 
