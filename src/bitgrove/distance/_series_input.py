@@ -31,7 +31,7 @@ def column_names(X: Any) -> list[str] | None:
 
 def read_series(x: Any, argument: str, names: list[str] | None) -> np.ndarray:
     """One series. A frame with the columns in ``names`` is put in their order."""
-    values = np.ascontiguousarray(_read_steps(x, argument, names), np.float64)
+    values = _for_kernels(_read_steps(x, argument, names))
     if (place := grid.find_unusable(values, _LARGEST)) >= 0:
         raise _unusable(values.flat[place], f"Step {place // values.shape[1]} of {argument}")
     return values
@@ -56,7 +56,7 @@ def read_collection(X: Any, argument: str, names: list[str] | None) -> Collectio
     else:
         names = names or column_names(entries[0])
         values, lengths = _join(entries, argument, names)
-    series = Sequences(np.ascontiguousarray(values, np.float64), lengths)
+    series = Sequences(_for_kernels(values), lengths)
     if (place := grid.find_unusable(series.values, _LARGEST)) >= 0:
         step = place // values.shape[1]
         row = np.searchsorted(series.spans[:, 0], step, "right") - 1
@@ -77,6 +77,10 @@ def _join(
                 "channel."
             )
     return np.concatenate(parts), np.array([len(part) for part in parts])
+
+
+def _for_kernels(values: np.ndarray) -> np.ndarray:
+    return np.require(values, np.float64, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
 
 
 def _read_steps(x: Any, argument: str, names: list[str] | None) -> np.ndarray:
