@@ -4,6 +4,7 @@ Every kind of column then adds `min(|x - y|, weight)`, since categories lie at l
 apart. A gap is NaN. The last columns may be asymmetric: they count only if a row has them set.
 """
 
+cimport cython
 from libc.math cimport isnan
 
 from distance.elementary cimport magnitude
@@ -32,6 +33,7 @@ cdef struct Columns:
     double complete_weight
 
 
+@cython.boundscheck(False)  # With no columns, `&weights[0]` is an address that is never read.
 cdef Columns describe(
     const double[::1] weights, Py_ssize_t n_complete, Py_ssize_t n_symmetric
 ) except *:
@@ -100,6 +102,7 @@ cdef inline double without_weight(
     return 0
 
 
+@cython.boundscheck(False)  # It checks the shapes itself, and rows may have no columns.
 def fill(
     const double[:, ::1] rows, const double[:, :, ::1] panels, double[:, :] out,
     const double[::1] weights, Py_ssize_t n_complete, Py_ssize_t n_symmetric,
@@ -122,6 +125,7 @@ def fill(
                     )
 
 
+@cython.boundscheck(False)  # As in `fill`.
 def paired(
     const double[:, ::1] rows, const double[:, ::1] others, double[::1] out,
     const double[::1] weights, Py_ssize_t n_symmetric,

@@ -129,6 +129,8 @@ cdef class Scorer:
 
     def add_lower_half(self, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         """Like `add_scores` when the queries are the documents, below the diagonal only."""
+        if not self.documents.shape[0]:
+            return
         cdef const int32_t* documents = &self.documents[0]
         cdef const double* weights = &self.weights[0]
         cdef Py_ssize_t query, i, j
