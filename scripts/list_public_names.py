@@ -36,7 +36,7 @@ PAGES = {
     "hierarchical": "AgglomerativeClustering DivisiveClustering linkage",
     "id3-c45": "ID3Classifier C45Classifier",
     "information": "bitgrove.info bitgrove.feature_selection",
-    "architecture": "show_config",
+    "installing": "show_config",
     "kmeans": "KMeans kmeans_plusplus",
     "kmeans-family": "MiniBatchKMeans BisectingKMeans KMedians Canopy",
     "medoids": "KMedoids CLARANS",

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import clone
 
 from bitgrove.distance import pdist
@@ -37,6 +38,11 @@ OWN_OPTIONS = {
 }
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["a", "b", "c"])
 y = np.arange(40) % 2
+RELEASE = ".".join(sklearn.__version__.split(".")[:2])
+needs_the_release_of_the_page = pytest.mark.skipif(
+    f"scikit-learn {RELEASE}," not in PAGE.read_text(encoding="utf-8"),
+    reason=f"the page does not describe scikit-learn {RELEASE}",
+)
 
 
 def table_rows():
@@ -102,11 +108,13 @@ def differences(name):
     return [absent, added, changed]
 
 
+@needs_the_release_of_the_page
 @pytest.mark.parametrize("name", SHARED)
 def test_the_page_lists_what_is_absent_added_and_changed(name):
     assert differences(name) == listed(name)
 
 
+@needs_the_release_of_the_page
 def test_the_page_lists_what_the_arrays_of_a_tree_lack():
     ours, theirs = (fitted(cls).tree_ for cls in SHARED["DecisionTreeClassifier"])
     lacking = {f"{name}()" for name in dir(theirs) if name[0] != "_" and not hasattr(ours, name)}
