@@ -14,7 +14,7 @@ cdef inline void* address(object array) except NULL:
 cdef inline void* take(list owned, Py_ssize_t size) except NULL:
     """Zeroed memory that lives as long as `owned`. Pages cost nothing until they are used."""
     import numpy
-    owned.append(numpy.zeros(size + 1, "u1"))
+    owned.append(numpy.zeros(size, "u1"))
     return address(owned[len(owned) - 1])
 
 

@@ -31,13 +31,13 @@ typedef vdouble vreal;
 #include <immintrin.h>
 #if VECTOR_BYTES == 64
 #define X86(name) SUFFIXED(_mm512_##name, )
-#define less_bits(a, b) SUFFIXED(_mm512_cmp, _mask)(a, b, _CMP_LT_OQ)
+#define less_bits(a, b) ((unsigned)SUFFIXED(_mm512_cmp, _mask)(a, b, _CMP_LT_OQ))
 #elif VECTOR_BYTES == 32
 #define X86(name) SUFFIXED(_mm256_##name, )
-#define less_bits(a, b) X86(movemask)((vreal)((a) < (b)))
+#define less_bits(a, b) ((unsigned)X86(movemask)((vreal)((a) < (b))))
 #else
 #define X86(name) SUFFIXED(_mm_##name, )
-#define less_bits(a, b) X86(movemask)((vreal)((a) < (b)))
+#define less_bits(a, b) ((unsigned)X86(movemask)((vreal)((a) < (b))))
 #endif
 #define minimum X86(min)
 #define maximum X86(max)
