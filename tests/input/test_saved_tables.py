@@ -30,6 +30,7 @@ TWINS = [
     ("New York", "new  york"),
     ("VIP", "ＶＩＰ"),
     ("No", "no"),
+    ("Class 1", "class 1"),
     (">50K", ">50K."),
 ]
 READERS = {
@@ -76,6 +77,9 @@ def test_values_that_print_alike_are_shown_with_escapes():
     [
         ["AA", "Aa", "aa"],
         ["AaBb", "AABB", "aabb"],
+        ["AABBCC", "Aabbcc", "aabbcc"],
+        ["Bxc3", "bxc3"],
+        ["10M", "10m"],
         ["a", "A", "b", "B"],
         ["CO", "Co"],
         ["xKb", "xkB"],
@@ -106,18 +110,17 @@ def test_a_mark_is_no_class():
 
 
 @pytest.mark.parametrize(("clean", "messy"), TWINS)
-def test_a_clean_model_refuses_another_spelling(clean, messy):
+def test_another_spelling_is_not_learned_and_does_not_stop_a_prediction(clean, messy):
     X, later = pd.DataFrame({"列": [clean, "other"]}), pd.DataFrame({"列": [messy]})
     model = DecisionTreeClassifier().fit(X, [0, 1])
     for call in (
-        model.predict,
         Cobweb().fit(X).partial_fit,
         lambda rows: pairwise_distances(X, rows, metric="gower"),
     ):
         with pytest.raises(ValueError, match=r"'列' has .* Spell them alike"):
             call(later)
-    with pytest.warns(UserWarning, match="not seen in fit"):
-        model.predict(later.astype("category"))
+    with pytest.warns(UserWarning, match="not seen in fit.*'列'.*where the first table had"):
+        model.predict(later)
 
 
 @pytest.mark.parametrize("label", ["合计", "Total", "TOTAL:"])
@@ -152,6 +155,44 @@ def test_totals_are_refused_without_their_label():
 def test_headers_among_the_rows_are_refused(lines, message):
     with pytest.raises(ValueError, match=message):
         read_table(read(*lines))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"claims": [0, 1, 1, 0, 1, 1, 4]},
+        {"shop": list("ababab"), "sales": [100, 100, 100, 100, 100, 500]},
+        {"smoker": ["smoker", "smoker", "non-smoker"], "urban": ["urban", "rural", "urban"]},
+        {"milk": ["milk", "milk", ""], "tea": ["tea", "", "tea"]},
+    ],
+)
+def test_observations_that_resemble_totals_or_headers_pass(columns):
+    frame = pd.DataFrame(columns)
+    assert read_table(frame).n_rows == len(frame)
+
+
+def test_a_target_may_end_with_a_small_count_that_is_a_sum():
+    y = pd.Series([0, 1, 1, 0, 1, 1, 4])
+    assert DecisionTreeRegressor().fit(np.eye(7), y).score(np.eye(7), y) == 1
+
+
+@pytest.mark.parametrize(
+    ("columns", "way_out", "take_it"),
+    [
+        (
+            {"firm": ["Total", "a", "b", "c"], "sales": [90, 3, 4, 5]},
+            "categorical dtype",
+            lambda frame: frame.astype({"firm": "category"}),
+        ),
+        ({"a": [1, 1, 1, 1, 4], "b": [2, 2, 2, 2, 8]}, "from the end", lambda frame: frame[::-1]),
+        ({"a": ["a", "x"], "b": ["b", "y"]}, "rename", lambda frame: frame.add_prefix("is_")),
+    ],
+)
+def test_a_refused_observation_has_a_way_through(columns, way_out, take_it):
+    frame = pd.DataFrame(columns)
+    with pytest.raises(ValueError, match=f"If it is an observation, .*{way_out}"):
+        read_table(frame)
+    assert read_table(take_it(frame)).n_rows == len(frame)
 
 
 def test_a_basket_is_no_repeated_header():

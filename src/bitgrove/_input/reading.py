@@ -33,7 +33,7 @@ from bitgrove._input.rows import read_one_row
 from bitgrove._input.schema import CATEGORY_KINDS, TIME_KINDS, ColumnType, Schema, object_array
 from bitgrove._input.selection import align, require_distinct, select_categorical, show_some
 from bitgrove._input.sources import Source, check_size, open_table
-from bitgrove._input.spellings import check_unseen
+from bitgrove._input.spellings import check_unseen, find_known_spelling
 from bitgrove._input.stray_rows import check_rows
 from bitgrove._input.table import Table, Ticks
 from bitgrove._input.text import check_separator, check_text, find_cause
@@ -60,8 +60,12 @@ def read_table(X: Any, categorical_features: Any = None, largest: Shape = ANY_TA
             schema = replace(schema, types=dict.fromkeys(range(source.n_columns), _BOOLEAN))
         table = Table(schema, source.n_rows, matrix, library=source.library)
     if source.library and names is not None:
-        check_rows(table)
+        check_rows(table, lambda j: _is_categorical(source.column(j)))
     return _note_empty(table)
+
+
+def _is_categorical(raw: RawColumn) -> bool:
+    return isinstance(raw, Coded) and raw.categorical
 
 
 def _note_empty(table: Table, among: list[int] | None = None) -> Table:
@@ -194,8 +198,8 @@ def _match_columns(source: Source, schema: Schema, extend: bool) -> Table:
                 if column_type.unit and (times := _as_times(parse(raw))) is not None:
                     _require_same_awareness(times, column_type)
                 types[j], column, unseen[j] = match_categories(raw, column_type, extend)
-                new = unseen[j] or types[j].categories[len(column_type.categories) :].tolist()
-                if new and source.library and not (isinstance(raw, Coded) and raw.categorical):
+                new = types[j].categories[len(column_type.categories) :].tolist()
+                if new and source.library and not _is_categorical(raw):
                     check_unseen(new, column_type.codes)
             else:
                 exact = _match_ticks(raw, column_type)
@@ -296,9 +300,14 @@ def _match_ticks(raw: RawColumn, column_type: ColumnType) -> Exact:
     return Exact(kind, np.zeros(n_rows, np.int64), np.ones(n_rows, bool))
 
 
+def _show_unseen(levels: list[Any], column_type: ColumnType) -> str:
+    twins = find_known_spelling(levels, column_type.codes)
+    return show_some(levels) + (f" (note the spelling: {twins})" if twins else "")
+
+
 def _warn_unseen(unseen: dict[int, list[Any]], schema: Schema) -> None:
     found = "; ".join(
-        f"column {schema.label(j)!r} has {show_some(levels)}"
+        f"column {schema.label(j)!r} has {_show_unseen(levels, schema.types.get(j, _NO_LEVELS))}"
         for j, levels in unseen.items()
         if levels
     )

@@ -5,7 +5,7 @@ Spellings are never merged here, since "AA" and "Aa" may well be different thing
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from bitgrove._input.columns import ColumnError
@@ -15,6 +15,7 @@ _FEW_LEVELS = 200
 _FEW_LEVELS_WITH_GAPS = 20
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _SPACE_IN_CHINESE = re.compile("(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])")
+_GENOTYPE = re.compile(r"(?:([a-z])\1 ?)+")
 _YES = frozenset(["true", "yes", "y", "Y", "是"])
 _BOOLEANS = _YES | {"false", "no", "n", "N", "否"}
 # These never name a thing, as "NA" and "-" can.
@@ -81,20 +82,25 @@ def check_classes(levels: list[Any]) -> None:
             )
 
 
-def check_unseen(unseen: list[Any], known: dict[Any, float]) -> None:
-    """Refuse a new level that is a known one in another spelling."""
-    twins: dict[Any, Any]
+def find_known_spelling(unseen: list[Any], known: dict[Any, float]) -> str | None:
+    """Words for the first new level that is a known one in another spelling, if any is."""
+    twins: Iterable[Any]
     if len(known) > _FEW_LEVELS:
-        twins = {level: level.strip() for level in unseen if isinstance(level, str)}
+        twins = (level.strip() if isinstance(level, str) else None for level in unseen)
     else:
         by_key = {_key(level): level for level in known if level is not None}
-        twins = {level: by_key.get(_key(level)) for level in unseen}
-    for level, twin in twins.items():
+        # Many new levels are no slip of spelling, and must not slow a prediction.
+        twins = map(by_key.get, map(_key, unseen[:_FEW_LEVELS]))
+    for level, twin in zip(unseen, twins, strict=False):
         if twin is not None and twin in known:
-            raise ColumnError(
-                f"has {_show(level, twin, ' where the first table had ')}. Spell them alike. "
-                + OR_CATEGORICAL
-            )
+            return _show(level, twin, " where the first table had ")
+    return None
+
+
+def check_unseen(unseen: list[Any], known: dict[Any, float]) -> None:
+    """Refuse to add a level that is a known one in another spelling."""
+    if found := find_known_spelling(unseen, known):
+        raise ColumnError(f"has {found}. Spell them alike. {OR_CATEGORICAL}")
 
 
 def _rough_keys(levels: list[Any]) -> set[str]:
@@ -112,10 +118,16 @@ def _key(level: Any) -> str:
     if len(text) > 3 or not text.isascii():
         text = text.removesuffix(".").removesuffix("。")
     lower = text.lower()
-    # Case is all that tells some codes apart: the genotypes AA and Aa, or the ids xKb and xkB.
-    is_word = len(set(lower)) > 2 or lower in ("no", "nan", "\\n")
     usual = text.isupper() or text.istitle() or text[1:].islower() or lower in _GAPS
-    return lower if is_word and usual else text
+    return lower if usual and _is_word(lower) else text
+
+
+def _is_word(lower: str) -> bool:
+    """Case is all that tells some codes apart: the genotypes AA and Aa, the moves Bxc3 and bxc3."""
+    if lower in _GAPS or lower == "no":
+        return True
+    n_letters = sum(map(str.isalpha, set(lower)))
+    return n_letters > 2 + any(map(str.isdigit, lower)) and not _GENOTYPE.fullmatch(lower)
 
 
 def _find_pair(levels: list[Any], keys: list[str]) -> tuple[Any, Any] | None:

@@ -1,10 +1,12 @@
 """Finding rows of a spreadsheet that are not observations: headers and totals."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from bitgrove._input.columns import ColumnError
+from bitgrove._input.schema import CATEGORY_KINDS
 from bitgrove._input.table import Table
 
 _TOTALS = frozenset(
@@ -26,10 +28,12 @@ _TOTALS = frozenset(
 )
 # A sum counts as one only at so many times its largest term, which chance hardly gives.
 _LEAST_TERMS = 4
-_DROP_IT = "It looks like a row of totals: drop it."
+# A small count does equal the sum of some others by chance, so it needs a second column.
+_LEAST_COUNT = 100
+_DROP_IT = "It looks like a row of totals: drop it. If it is an observation,"
 
 
-def check_rows(table: Table) -> None:
+def check_rows(table: Table, is_categorical: Callable[[int], bool]) -> None:
     """Refuse a data frame that holds a header or totals among its rows."""
     schema = table.schema
     texts = {j: column.codes for j, column in schema.types.items() if column.kind == "category"}
@@ -38,16 +42,17 @@ def check_rows(table: Table) -> None:
     for j, codes in texts.items():
         for word in codes.keys() & _TOTALS:
             rows = np.flatnonzero(table.columns[j] == codes[word])
-            if len(rows) == 1 and _holds_totals(table, rows[0], j):
+            if len(rows) == 1 and _holds_totals(table, rows[0], j) and not is_categorical(j):
                 raise ValueError(
-                    f"Column {schema.label(j)!r} holds {word!r} in row {rows[0]}. {_DROP_IT}"
+                    f"Column {schema.label(j)!r} holds {word!r} in row {rows[0]}. {_DROP_IT} "
+                    "give the column a categorical dtype."
                 )
     _check_last_row(table)
 
 
 def check_last_value(values: np.ndarray) -> None:
     """Refuse a target that ends with its own total."""
-    if _ends_with_sum(values):
+    if _ends_with_sum(values) and not _is_small_count(values[-1]):
         raise _sum_error(values)
 
 
@@ -63,10 +68,13 @@ def _check_headers(table: Table) -> None:
     # A basket's column holds its own name or nothing.
     if all(name in types[j].codes and len(types[j].categories) > 1 for j, name in enumerate(names)):
         own = [table.columns[j] == types[j].codes[name] for j, name in enumerate(names)]
-        if (repeats := np.logical_and.reduce(own)).any():
+        repeats = np.logical_and.reduce(own)
+        # A name that other rows hold too is a real value, as "smoker" is beside "non-smoker".
+        if all(np.array_equal(rows, repeats) for rows in own):
             raise ValueError(
                 f"Column {names[0]!r}, like every other, holds its own name in row "
-                f"{repeats.argmax()}. It looks like a repeated header: drop it."
+                f"{repeats.argmax()}. It looks like a repeated header: drop it. If it is an "
+                "observation, rename a column."
             )
 
 
@@ -84,16 +92,28 @@ def _holds_totals(table: Table, row: int, labelled: int) -> bool:
 
 def _check_last_row(table: Table) -> None:
     """Totals have no label if its column was left out. Then every number must be a sum."""
-    summed = None
+    summed = {}
     for j in range(table.schema.n_columns):
         if j not in table.schema.types:
             column = table.columns[j] if table.matrix is None else table.matrix[:, j]
             if _ends_with_sum(column):
-                summed = summed or _sum_error(column).about(f"Column {table.schema.label(j)!r}")
+                summed[j] = column
             elif not math.isnan(column[-1]):
                 return
-    if summed:
-        raise summed
+    for j, column in summed.items():
+        if (len(summed) > 1 or not _is_small_count(column[-1])) and not _ends_as_others_do(table):
+            raise _sum_error(column).about(f"Column {table.schema.label(j)!r}")
+
+
+def _ends_as_others_do(table: Table) -> bool:
+    """Whether the last row has categories, and shares each with another row, as totals do not."""
+    types = table.schema.types
+    columns = [table.columns[j] for j in types if types[j].kind in CATEGORY_KINDS]
+    return bool(columns) and all((column[:-1] == column[-1]).any() for column in columns)
+
+
+def _is_small_count(value: float) -> bool:
+    return bool(value < _LEAST_COUNT and value % 1 == 0)
 
 
 def _ends_with_sum(values: np.ndarray) -> bool:
@@ -114,4 +134,6 @@ def _sum_and_largest(values: np.ndarray) -> tuple[float, float]:
 
 
 def _sum_error(values: np.ndarray) -> ColumnError:
-    return ColumnError(f"ends with {values[-1]}, the sum of all its other rows. {_DROP_IT}")
+    return ColumnError(
+        f"ends with {values[-1]}, the sum of all its other rows. {_DROP_IT} move it from the end."
+    )
