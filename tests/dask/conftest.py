@@ -1,4 +1,7 @@
-"""One cluster of separate processes on loopback, which all the Dask tests share."""
+"""A cluster of separate processes on loopback, which the tests of a file share.
+
+It must not outlive them: its threads and processes would run beside tests of forks and memory.
+"""
 
 import dask
 import pytest
@@ -13,7 +16,7 @@ SETTINGS = {
 }
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with (
         dask.config.set(SETTINGS),

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 
 import dask.array as da
 import dask.dataframe as dd
@@ -10,6 +11,7 @@ import pytest
 from bitgrove.cluster import KMeans
 from bitgrove.dask._lazy import predict_lazily
 from bitgrove.dask._partitions import read_partitions
+from bitgrove.ensemble import RandomForestClassifier
 from dask_faults import changing_frame
 
 ROWS = np.random.default_rng(0).normal(size=(60, 4))
@@ -58,6 +60,32 @@ def test_a_shared_source_is_read_once(client, as_array):
     for partition in read_partitions(client, X, y):
         rows, targets = client.gather([partition.X, partition.y])
         np.testing.assert_array_equal(np.asarray(rows)[:, 0], targets)
+
+
+@pytest.mark.parametrize(("X_array", "y_array"), [(True, True), (True, False), (False, True)])
+def test_a_source_that_is_read_twice_must_not_change(client, X_array, y_array):
+    def read(frame):
+        X, y = frame[["a", "b"]], frame["y"]
+        return read_partitions(client, X.values if X_array else X, y.values if y_array else y)
+
+    frame = dd.from_map(changing_frame, range(3))
+    with pytest.raises(ValueError, match=r"y changes each time.*persist the frame"):
+        read(frame)
+    steady = dd.from_pandas(FRAME.assign(y=FRAME["a"]), 2)
+    for source in frame.persist(), steady, steady.shuffle("c"):
+        for partition in read(source):
+            rows, targets = client.gather([partition.X, partition.y])
+            np.testing.assert_array_equal(np.asarray(rows)[:, 0], targets)
+
+
+def test_a_warning_of_unseen_categories_reaches_the_client(client, recwarn):
+    model = RandomForestClassifier(2).fit(pd.DataFrame({"city": ["Oslo", "Lima"]}), [0, 1])
+    rows = dd.from_pandas(pd.DataFrame({"city": ["Oslo", "Rome"]}), 2)
+    predict_lazily(model, "predict", rows, np.int64).compute()
+    deadline = time.monotonic() + 60  # It travels apart from the result.
+    while not any("'city' has 'Rome'" in str(each.message) for each in recwarn):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(

@@ -291,7 +291,7 @@ def test_floats_compare_exactly_with_integer_cuts(value, cut):
 def test_unseen_categories_warn_once_or_extend():
     schema = read_table({"房": ["是", "否"], "b": ["x", "y"]}).schema
     new = {"b": ["a", "y"], "房": ["否 ", "否"]}
-    with pytest.warns(UserWarning, match="'房' has '否 '; column 'b' has 'a'") as caught:
+    with pytest.warns(UserWarning, match=r"'房' has '否 ' .*; column 'b' has 'a'") as caught:
         table = read_like(new, schema, "Model")
     assert [warning.filename for warning in caught] == [__file__]
     assert_array_equal(table.columns, [[np.nan, 0], [np.nan, 1]])

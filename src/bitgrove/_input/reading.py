@@ -3,7 +3,9 @@
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -42,6 +44,8 @@ from bitgrove._limits import ANY_TABLE, Shape
 
 _BOOLEAN = ColumnType("boolean")
 _NO_LEVELS = ColumnType("category")
+# A task on a cluster sends its warning to the client. Catching it would not be safe in threads.
+WARN_UNSEEN: ContextVar[Callable[..., None]] = ContextVar("warn_unseen", default=warnings.warn)
 
 
 def read_table(X: Any, categorical_features: Any = None, largest: Shape = ANY_TABLE) -> Table:
@@ -316,4 +320,5 @@ def _warn_unseen(unseen: dict[int, list[Any]], schema: Schema) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(f"Categories not seen in fit are treated as missing: {found}.", stacklevel=level)
+    message = f"Categories not seen in fit are treated as missing: {found}."
+    WARN_UNSEEN.get()(message, stacklevel=level)

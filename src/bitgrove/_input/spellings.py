@@ -87,6 +87,8 @@ def find_known_spelling(unseen: list[Any], known: dict[Any, float]) -> str | Non
     twins: Iterable[Any]
     if len(known) > _FEW_LEVELS:
         twins = (level.strip() if isinstance(level, str) else None for level in unseen)
+    elif _rough_keys(unseen[:_FEW_LEVELS]).isdisjoint(_rough_keys(list(known))):
+        return None
     else:
         by_key = {_key(level): level for level in known if level is not None}
         # Many new levels are no slip of spelling, and must not slow a prediction.

@@ -10,7 +10,10 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask import is_dask_collection
-from distributed import Client, Future, futures_of, get_client
+from distributed import Client, Future, futures_of, get_client, warn
+
+from bitgrove._input.reading import WARN_UNSEEN
+from bitgrove.dask._rereading import require_same_rows
 
 
 class Place(NamedTuple):
@@ -52,13 +55,16 @@ def count_task_threads(n_jobs: int | None) -> int:
 
 @contextmanager
 def locating(number: int, start: int | None = None) -> Iterator[None]:
-    """Add to an error about a partition's data where in X that partition is."""
+    """Add to an error where in X its partition is. Warnings of unseen levels go to the client."""
+    token = WARN_UNSEEN.set(warn)
     try:
         yield
     except (TypeError, ValueError) as error:
         whole = "" if start is None else f", which is row {start} of X"
         error.add_note(f"This is in partition {number}. Rows are counted from its first{whole}.")
         raise
+    finally:
+        WARN_UNSEEN.reset(token)
 
 
 def whole_rows(X: Any, argument: str = "X") -> Any:
@@ -111,6 +117,7 @@ def read_partitions(
 
     def match(name: str, values: Any) -> Sequence[Future | None]:
         if name in pieces:
+            require_same_rows(client, given["X"], given[name], pieces[name][0], name)
             return _recut(client, pieces[name], lengths[name], places, name)
         return [None] * len(places) if values is None else _send(client, values, places, name)
 
