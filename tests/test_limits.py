@@ -30,7 +30,6 @@ ON_NUMBERS = {
     "neighbours": lambda rows: distance.nearest_neighbors(rows, n_neighbors=1),
     "dtw": lambda rows: distance.dtw(rows, rows),
     "kmeans": lambda rows: cluster.KMeans(2).fit(rows).inertia_,
-    "predict": lambda rows: cluster.KMeans(2).fit(X).predict(rows),
     "dbscan": lambda rows: cluster.DBSCAN().fit(rows),
     "linkage": cluster.linkage,
     "mixture": lambda rows: mixture.GaussianMixture().fit(rows),
@@ -135,6 +134,16 @@ def test_integers_are_not_rounded(name, form):
 def test_the_ends_of_the_integers_are_not_rounded(value):
     with pytest.raises(ValueError, match="Column 'a' holds the integer"):
         distance.pdist({"a": [0, value]})
+
+
+@pytest.mark.parametrize("cls", [cluster.KMeans, cluster.MiniBatchKMeans, mixture.GaussianMixture])
+def test_centres_take_nanoseconds(cls):
+    times = 1_700_000_000 * 10**9 + np.random.default_rng(0).integers(0, 60 * 10**9, 50)
+    frame = pd.DataFrame({"time": times, "batch": 2**60 + 1})
+    model, rounded = (cls(2, random_state=0).fit(rows) for rows in (frame, frame.astype(float)))
+    assert model.predict(frame).tolist() == rounded.predict(frame.astype(float)).tolist()
+    close = frame[:2].assign(time=times[0] + np.arange(2))
+    assert model.predict(close).tolist() == [model.predict(frame)[0]] * 2
 
 
 def test_big_integers_are_taken_where_nothing_is_lost():

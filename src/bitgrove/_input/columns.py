@@ -68,6 +68,13 @@ def has_large_integers(values: np.ndarray) -> bool:
     return bool(values.max() > LARGEST_PLAIN_INTEGER or values.min() < -LARGEST_PLAIN_INTEGER)
 
 
+def rounds_harmlessly(values: np.ndarray) -> bool:
+    """Whether float64 keeps big integers to a millionth of their range, as it does clock times."""
+    low, high = int(values.min()), int(values.max())
+    size = max(-low, high)
+    return size <= sys.float_info.max and (low == high or size <= (high - low) * 2**32)
+
+
 def require_float_exact(values: np.ndarray, owner: str) -> None:
     """Refuse integers that float64 would round, since distinct ones could become equal."""
     if not has_large_integers(values):

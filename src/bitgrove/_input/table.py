@@ -4,7 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bitgrove._input.columns import ColumnError, has_large_integers, require_float_exact
+from bitgrove._input.columns import (
+    ColumnError,
+    has_large_integers,
+    require_float_exact,
+    rounds_harmlessly,
+)
 from bitgrove._input.schema import CATEGORY_KINDS, TIME_KINDS, Schema
 
 _OR_GOWER = (
@@ -88,13 +93,22 @@ class Table:
             self._require_finite(numbers, owner)
         return numbers
 
-    def require_float_exact(self, owner: str) -> None:
+    def to_averaged(self, owner: str) -> Any:
+        """`to_numeric`, for fitting centres. They are floats, so a slight rounding is no loss."""
+        self._require_numbers(owner)
+        self.require_float_exact(owner, unless_harmless=True)
+        return self.to_numeric(owner, exact=False)
+
+    def require_float_exact(self, owner: str, unless_harmless: bool = False) -> None:
         """Refuse integers that float64 would round."""
         matrix = self.matrix
         if matrix is None or (isinstance(matrix, np.ndarray) and has_large_integers(matrix)):
             for j, column in enumerate(self.columns):
+                values = self.ticks[j].values if j in self.ticks else column
+                if unless_harmless and has_large_integers(values) and rounds_harmlessly(values):
+                    continue
                 try:
-                    require_float_exact(self.ticks[j].values if j in self.ticks else column, owner)
+                    require_float_exact(values, owner)
                 except ColumnError as error:
                     raise error.about(f"Column {self.schema.label(j)!r}") from None
 

@@ -97,7 +97,8 @@ class NumericCentreModel(CentreModel):
 
     def _align(self, X: Any, centres: np.ndarray | None = None) -> tuple[Points, np.ndarray]:
         """New rows and the centres, in one type and the units of the fit."""
-        matrix = rescale(self._read(X).to_numeric(type(self).__name__), self._exponent)
+        matrix = self._read(X).to_numeric(type(self).__name__, exact=False)
+        matrix = rescale(matrix, self._exponent)
         # Read on each call, because users do assign to `cluster_centers_`.
         centres = np.asarray(self.cluster_centers_ if centres is None else centres)
         centres = rescale(centres, self._exponent)

@@ -23,7 +23,7 @@ def find_reference(X: Any, metric: Any) -> Draw | None:
     if issparse(X) or family not in ("_vectors", "_gower", "_sets"):
         return None
     if metric == "euclidean":
-        return _uniform_box(read_table(X).to_numeric("choose_k"))
+        return _uniform_box(read_table(X).to_averaged("choose_k"))
     if family == "_sets" and len(getattr(X, "shape", ())) != 2:
         return None
     return _mixed_table(X, shuffle_only=family == "_sets")

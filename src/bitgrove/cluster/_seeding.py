@@ -70,7 +70,7 @@ def kmeans_plusplus(
     >>> kmeans_plusplus([[0.0], [0.1], [9.0], [9.1]], 2, random_state=0)[1]
     array([2, 1])
     """
-    points = Points(read_table(X).to_numeric("kmeans_plusplus"))
+    points = Points(read_table(X).to_averaged("kmeans_plusplus"))
     check_cluster_count(n_clusters, points.n_rows)
     with Pool(n_jobs, points.n_rows * n_clusters * points.seconds_per_row(1)) as pool:
         sample = Sample(points.matrix, sample_weight, pool)

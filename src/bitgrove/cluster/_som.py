@@ -164,7 +164,7 @@ class SelfOrganizingMap(NumericCentreModel):
         """Fit the map to numeric rows without missing values."""
         self._validate_params()
         table = read_table(X)
-        points = Points(table.to_numeric(type(self).__name__))
+        points = Points(table.to_averaged(type(self).__name__))
         lattice = self._plan_lattice(points.n_columns)
         shape, n_units = lattice[:2], lattice.n_rows * lattice.n_columns
         random = check_random_state(self.random_state)

@@ -129,7 +129,7 @@ def fitting(
     """Check a model's parameters and read its rows. It will pass over them about so many times."""
     model._validate_params()
     owner, table = type(model).__name__, read_table(X)
-    points = Points(table.to_numeric(owner))
+    points = Points(table.to_averaged(owner))
     check_cluster_count(model.n_clusters, points.n_rows)
     n_runs = count_runs(model.init, model.n_init, n_random_runs)
     random = check_random_state(model.random_state)

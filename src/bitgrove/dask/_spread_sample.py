@@ -106,7 +106,7 @@ class SpreadSample:
 def _survey(owner: str, n_rows: int, place: Place, X: Any, _: None, sample_weight: Any) -> _Summary:
     with locating(place.number, place.start):
         table = read_table(X)
-        points = Points(table.to_numeric(owner))
+        points = Points(table.to_averaged(owner))
         weights = read_some_weights(sample_weight, points.n_rows)
     weighing = points.n_rows, 1.0, float(points.n_rows)
     if weights is not None:
@@ -134,7 +134,7 @@ def _agree_columns(summaries: list[_Summary], places: list[Place]) -> Schema:
 
 
 def _to_matrix(X: Any, owner: str, dtype: np.dtype) -> Any:
-    return read_table(X).to_numeric(owner, finite=False).astype(dtype, copy=False)
+    return read_table(X).to_numeric(owner, finite=False, exact=False).astype(dtype, copy=False)
 
 
 def _to_weights(sample_weight: Any, exponent: int) -> np.ndarray:

@@ -34,7 +34,7 @@ def sum_of_squared_errors(X: Any, labels: Any, *, sample_weight: Any = None) -> 
     >>> sum_of_squared_errors([[0], [2], [10], [14]], ["a", "a", "b", "b"])
     10.0
     """
-    matrix = read_table(X).to_numeric("sum_of_squared_errors")
+    matrix = read_table(X).to_averaged("sum_of_squared_errors")
     n_rows = matrix.shape[0]
     codes = read_clusters(labels, n_rows).astype(np.intp)
     weights = read_weights(sample_weight, n_rows)

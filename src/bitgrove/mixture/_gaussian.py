@@ -234,13 +234,14 @@ class GaussianMixture(DensityMixin, TableEstimator):
         )
         return self
 
-    def _points(self, table: Table) -> Points:
+    def _points(self, table: Table, fitting: bool = True) -> Points:
         if sparse.issparse(table.matrix):
             raise TypeError(
                 f"X is sparse, but {type(self).__name__} needs dense data. Pass X.toarray(), or "
                 "reduce its columns first, as with TruncatedSVD."
             )
-        return Points(table.to_numeric(type(self).__name__))
+        owner = type(self).__name__
+        return Points(table.to_averaged(owner) if fitting else table.to_numeric(owner, exact=False))
 
     def _check_size(self, points: Points) -> None:
         n_components, n_columns = int(self.n_components), points.n_columns
@@ -379,7 +380,7 @@ class GaussianMixture(DensityMixin, TableEstimator):
         return factors @ factors.swapaxes(-1, -2) if self._form in MATRIX_FORMS else factors**2
 
     def _evaluate(self, X: Any, output: str) -> np.ndarray:
-        components, points = self._components(), self._points(self._read(X))
+        components, points = self._components(), self._points(self._read(X), fitting=False)
         if points.dtype == np.float32 and not self._single:
             points = Points(points.matrix.astype(np.float64))
         n_components = len(components.means)
