@@ -279,6 +279,7 @@ METRICS = {
     **dict.fromkeys(["chi2", "kl", "jensenshannon", "psi"], "shares"),
     **dict.fromkeys(["hamming", "hamming_count"], "codes"),
     **dict.fromkeys(["jaccard", "dice"], "flags"),
+    **dict.fromkeys(["rogerstanimoto", "russellrao", "sokalsneath", "yule"], "flags"),
     "haversine": "angles",
     "levenshtein": "words",
     "precomputed": "distances",

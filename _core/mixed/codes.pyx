@@ -10,6 +10,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from bits cimport count_bits
 from distance.real cimport LANES, load, splat, store, store_first, vreal
 from mixed.formulas cimport HAMMING, HAMMING_COUNT, Formula, measure_sets
 
@@ -30,7 +31,6 @@ cdef extern from "mixed/lanes.h" nogil:
     vkey count_equal_keys(vkey counts, vkey v, int64_t x)
     void add_keys(int32_t* totals, vkey counts, bint afresh)
     vreal load_counts(const int32_t* source)
-    int popcount "__builtin_popcountll"(unsigned long long word)
 
 
 ctypedef fused code:
@@ -64,8 +64,8 @@ cdef void tabulate_shared_bits() noexcept:
     cdef int byte, half
     for byte in range(256):
         for half in range(16):
-            SHARED[byte][0][half] = popcount(byte & half)
-            SHARED[byte][1][half] = popcount(byte >> 4 & half)
+            SHARED[byte][0][half] = count_bits(byte & half)
+            SHARED[byte][1][half] = count_bits(byte >> 4 & half)
 
 
 tabulate_shared_bits()
@@ -154,16 +154,18 @@ cdef inline void write_by(
     double n_places, double* out, Py_ssize_t count,
 ) noexcept nogil:
     """The counts are of shared bits, or of equal codes if there are no `target_sizes`."""
-    cdef vreal shared, differing, sizes = splat(0)
+    cdef vreal shared, differing, others = splat(0)
     cdef Py_ssize_t j = 0
     while j < count:
         shared = load_counts(counts + j)
         if target_sizes == NULL:
             differing = splat(n_places) - shared
         else:
-            sizes = splat(size) + load(target_sizes + j)
-            differing = sizes - (shared + shared)
-        store_first(out + j, measure_sets(formula, differing, sizes, n_places), count - j)
+            others = load(target_sizes + j)
+            differing = (splat(size) + others) - (shared + shared)
+        store_first(
+            out + j, measure_sets(formula, differing, splat(size), others, n_places), count - j
+        )
         j += LANES
 
 
@@ -264,26 +266,31 @@ cdef void fill_along(
             first += SPAN
 
 
+cdef inline double measure_pair(
+    Formula formula, double differing, double size, double other_size, double n_places
+) noexcept nogil:
+    cdef double lanes[LANES]
+    store(lanes, measure_sets(formula, splat(differing), splat(size), splat(other_size), n_places))
+    return lanes[0]
+
+
 def paired_bits(
     int formula, const uint8_t[:, ::1] rows, const uint8_t[:, ::1] others,
-    const double[::1] sizes, double n_places, double[::1] out,
+    const double[::1] sizes, const double[::1] other_sizes, double n_places, double[::1] out,
 ):
-    """Measure each set against the other in its place. `sizes` has the sum of their sizes."""
-    cdef double lanes[LANES]
+    """Measure each set against the other in its place."""
     cdef double differing
     cdef Py_ssize_t i
     if not (
-        rows.shape[0] == others.shape[0] == sizes.shape[0] == out.shape[0]
+        rows.shape[0] == others.shape[0] == sizes.shape[0] == other_sizes.shape[0] == out.shape[0]
         and rows.shape[1] == others.shape[1]
     ):
         raise ValueError("The two lists of sets do not fit each other.")
     with nogil:
         for i in range(rows.shape[0]):
-            differing = sizes[i] - 2 * count_shared(&rows[i, 0], &others[i, 0], rows.shape[1])
-            store(
-                lanes, measure_sets(<Formula>formula, splat(differing), splat(sizes[i]), n_places)
-            )
-            out[i] = lanes[0]
+            differing = sizes[i] + other_sizes[i]
+            differing -= 2 * count_shared(&rows[i, 0], &others[i, 0], rows.shape[1])
+            out[i] = measure_pair(<Formula>formula, differing, sizes[i], other_sizes[i], n_places)
 
 
 cdef inline int64_t count_shared(
@@ -294,9 +301,9 @@ cdef inline int64_t count_shared(
     for i in range(n_bytes // 8):
         memcpy(&x, a + 8 * i, 8)
         memcpy(&y, b + 8 * i, 8)
-        total += popcount(x & y)
+        total += count_bits(x & y)
     for i in range(n_bytes - n_bytes % 8, n_bytes):
-        total += popcount(a[i] & b[i])
+        total += count_bits(a[i] & b[i])
     return total
 
 
@@ -327,7 +334,7 @@ def pack(const uint8_t[:, ::1] flags):
             row, packed, size = &flags[i, 0], &bits[i, 0], 0
             for j in range(n_vectors):
                 word = nonzero_bits(load_bytes(row + j * VECTOR_BYTES))
-                size += popcount(word)
+                size += count_bits(word)
                 write_bytes(packed + j * (VECTOR_BYTES // 8), word, VECTOR_BYTES // 8)
             word = 0
             for j in range(n_columns % VECTOR_BYTES):
@@ -335,7 +342,7 @@ def pack(const uint8_t[:, ::1] flags):
             write_bytes(
                 packed + n_vectors * (VECTOR_BYTES // 8), word, (n_columns % VECTOR_BYTES + 7) // 8
             )
-            sizes[i] = size + popcount(word)
+            sizes[i] = size + count_bits(word)
     return bits.base, sizes.base
 
 
@@ -383,10 +390,9 @@ def measure_small(int formula, X, Y, double[:, ::1] out):
 cdef bint measure_plain(
     Formula formula, const number[:, ::1] rows, const number[:, ::1] others, double[:, ::1] out
 ) noexcept:
-    cdef double lanes[LANES]
     cdef const number* a
     cdef const number* b
-    cdef int32_t differing, sizes
+    cdef int32_t differing, size, other_size
     cdef Py_ssize_t i, j, column, n_columns = rows.shape[1]
     if not (
         others.shape[1] == n_columns and out.shape[0] == rows.shape[0]
@@ -395,16 +401,16 @@ cdef bint measure_plain(
         return False
     for i in range(rows.shape[0]):
         for j in range(others.shape[0]):
-            a, b, differing, sizes = &rows[i, 0], &others[j, 0], 0, 0
+            a, b, differing, size, other_size = &rows[i, 0], &others[j, 0], 0, 0, 0
             if formula == HAMMING or formula == HAMMING_COUNT:
                 for column in range(n_columns):
                     differing += a[column] != b[column]
             else:
                 for column in range(n_columns):
                     differing += (a[column] != 0) != (b[column] != 0)
-                    sizes += <int32_t>(a[column] != 0) + <int32_t>(b[column] != 0)
-            store(lanes, measure_sets(formula, splat(differing), splat(sizes), n_columns))
-            out[i, j] = lanes[0]
+                    size += a[column] != 0
+                    other_size += b[column] != 0
+            out[i, j] = measure_pair(formula, differing, size, other_size, n_columns)
     return True
 
 

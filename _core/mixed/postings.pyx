@@ -281,7 +281,9 @@ cdef inline void finish(
             if formula == EUCLIDEAN:
                 result = root(result)
         else:
-            result = measure_sets(formula, result, sizes, measure.n_places)
+            result = measure_sets(
+                formula, result, splat(row.size), load(target_sizes + first), measure.n_places
+            )
         store(sums + first, result)
         if doubtful & first_lanes(LANES):
             for lane in range(min(targets.count - first, <Py_ssize_t>LANES)):

@@ -40,7 +40,9 @@ def against_frozen(name, fitted, new):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("name", ["hamming", "jaccard", "dice"])
+@pytest.mark.parametrize(
+    "name", ["hamming", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"]
+)
 @pytest.mark.parametrize("n_columns", [1, 7, 64, 249, 2100])
 @pytest.mark.parametrize("density", [0.01, 0.5, 1])
 def test_flags_agree_with_scipy_to_the_bit(name, n_columns, density):
@@ -51,7 +53,7 @@ def test_flags_agree_with_scipy_to_the_bit(name, n_columns, density):
         assert_array_equal(pairwise_distances(convert(X), convert(Y), name), expected)
         assert_array_equal(paired_distances(convert(X), Y[:23], name), expected.diagonal())
     assert_array_equal(against_frozen(name, Y, X[:2]), expected[:2])
-    if name != "hamming":
+    if name in ("jaccard", "dice"):
         assert_allclose(pairwise_similarity(X, Y, name), 1 - expected, atol=1e-15)
 
 
@@ -79,7 +81,7 @@ def test_many_blocks_on_many_threads(name, levels):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("name", ["hamming", "hamming_count", "jaccard", "dice"])
+@pytest.mark.parametrize("name", ["hamming", "hamming_count", "jaccard", "dice", "yule"])
 @pytest.mark.parametrize("dtype", ["?", "u1", "i1", "i4", "u4", "i8", ">i8", "f2", "f4", "f8"])
 def test_small_arrays_give_what_frames_do(name, dtype):
     X = np.random.default_rng(0).integers(0, 3, (9, 70)).astype(dtype)[:, ::2]

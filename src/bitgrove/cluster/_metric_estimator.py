@@ -15,6 +15,7 @@ from bitgrove.distance._vocabulary import ALIASES, resolve
 
 _TAKE_GAPS = ("gower", "nan_euclidean")
 _TAKE_SPARSE = ("euclidean", "sqeuclidean", "manhattan", "minkowski", "cosine", "jaccard", "dice")
+_TAKE_SPARSE += ("rogerstanimoto", "russellrao", "sokalsneath", "yule")
 _NOT_NEGATIVE = ("precomputed", "chi2", "kl", "jensenshannon", "psi")
 
 

@@ -97,7 +97,7 @@ class BitTargets:
 
 def paired_bits(formula: str, n_places: int, a: BitRows, b: BitRows) -> np.ndarray:
     out = np.empty(len(a))
-    kernel.paired_bits(FORMULAS[formula], a.bits, b.bits, a.sizes + b.sizes, n_places, out)
+    kernel.paired_bits(FORMULAS[formula], a.bits, b.bits, a.sizes, b.sizes, n_places, out)
     return out
 
 

@@ -29,8 +29,8 @@ from bitgrove.distance._codes import is_vector, resolve_strings, resolve_table
 from bitgrove.distance._metric import Items, Metric, Resolved, Targets, check_parameters
 from bitgrove.distance._postings import Measure, SparseRows, SparseTargets
 
-SET_METRICS = ("hamming", "hamming_count", "jaccard", "dice")
 _HAMMING = ("hamming", "hamming_count")
+SET_METRICS = (*_HAMMING, "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 # From this share of the possible elements up, sets are measured faster as bits than by postings.
 _PACKED_DENSITY = 0.03
 # Up to this many values are compared in less time than it takes to read and pack two tables.
@@ -59,7 +59,7 @@ class SetMetric(Metric):
 
     @property
     def triangle(self) -> bool:
-        return self.formula in (*_HAMMING, "jaccard")
+        return self.formula in (*_HAMMING, "jaccard", "rogerstanimoto", "sokalsneath")
 
     @property
     def measure(self) -> Measure:
@@ -122,7 +122,7 @@ class SetMetric(Metric):
 
 
 def build(name: str, params: dict[str, Any], X: Any, Y: Any) -> Resolved:
-    """The factory of hamming, hamming_count, jaccard and dice."""
+    """The factory of `SET_METRICS`."""
     check_parameters(name, params)
     return _resolve(name, X, Y)
 

@@ -21,7 +21,7 @@ _NAMES = {
         "euclidean sqeuclidean manhattan chebyshev minkowski seuclidean mahalanobis cosine "
         "correlation haversine nan_euclidean chi2 kl jensenshannon psi"
     ),
-    "_sets": "hamming hamming_count jaccard dice",
+    "_sets": "hamming hamming_count jaccard dice rogerstanimoto russellrao sokalsneath yule",
     "_gower": "gower",
     "_strings": "levenshtein",
     "_series": "dtw",

@@ -28,6 +28,7 @@ def paired_bits(
     rows: np.ndarray,
     others: np.ndarray,
     sizes: np.ndarray,
+    other_sizes: np.ndarray,
     n_places: float,
     out: np.ndarray,
 ) -> None: ...
