@@ -17,8 +17,7 @@ from libc.string cimport memcmp, memcpy
 
 from cluster.chunk cimport MAX_GROUPS, QUEUE, Chunk, enqueue, rows_in_chunk
 from distance.panels cimport (
-    Rows, count_vectors, find_norms, new_panels, pack_panel, panel_offset, rows_of,
-    squared_distance,
+    Rows, count_vectors, new_panels, pack_targets, panel_offset, rows_of, squared_distance,
 )
 from distance.real cimport (
     EPSILON, INFINITY, LANES, TINY, append_run_where, append_where, first_lanes, gather, if_less,
@@ -105,9 +104,10 @@ cdef class Assigner:
         while start < stop:
             PyErr_CheckSignals()
             panel = &self.panels[panel_offset(start, n_columns)]
-            pack_panel(&self.centres[0, 0], &self.order[start], stop - start, n_columns, panel)
-            if self.rows.starts != NULL:
-                find_norms(panel, n_columns)
+            pack_targets(
+                &self.centres[0, 0], &self.order[start], stop - start, n_columns, panel,
+                self.rows.starts != NULL,
+            )
             start += LANES
 
     def move_centres(self, const real[:, ::1] centres):

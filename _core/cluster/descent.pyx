@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t
 
-from distance.panels cimport Rows, find_norms, new_panels, pack_panel, rows_of
+from distance.panels cimport Rows, new_panels, pack_targets, rows_of
 from distance.real cimport real
 from distance.tile cimport BATCH, PADDING, Nearest, find_nearest
 
@@ -36,9 +36,7 @@ def descend(
                     labels[order[i]] = ~child
                 continue
             pair[0], pair[1] = 2 * child, 2 * child + 1
-            pack_panel(&halves[0, 0], pair, 2, rows.n_columns, &panel[0])
-            if rows.starts != NULL:
-                find_norms(&panel[0], rows.n_columns)
+            pack_targets(&halves[0, 0], pair, 2, rows.n_columns, &panel[0], rows.starts != NULL)
             middle = start + divide(&rows, &panel[0], &order[start], stop - start, &spare[0])
             for i in range(2):
                 stack[depth, 0] = children[child, i]

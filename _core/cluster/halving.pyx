@@ -11,7 +11,7 @@ from libc.stdint cimport int8_t, int32_t
 from libc.string cimport memcpy, memset
 
 from distance.panels cimport (
-    Rows, count_vectors, find_norms, new_panels, pack_panel, rows_of, squared_distance,
+    Rows, count_vectors, new_panels, pack_targets, rows_of, squared_distance,
 )
 from distance.real cimport (
     LANES, append_run_where, first_lanes, less_bits, load, prefetch, real, real_dtype, real_sqrt,
@@ -254,9 +254,10 @@ cdef class Halver:
     def fix(self):
         """Take `centres` as final."""
         cdef int32_t[2] both = [0, 1]
-        pack_panel(&self.halves[0, 0], both, 2, self.rows.n_columns, &self.panel[0])
-        if self.rows.starts != NULL:
-            find_norms(&self.panel[0], self.rows.n_columns)
+        pack_targets(
+            &self.halves[0, 0], both, 2, self.rows.n_columns, &self.panel[0],
+            self.rows.starts != NULL,
+        )
 
     def measuring(self):
         """The native task that finds each row's nearer centre as prediction does."""

@@ -8,8 +8,7 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 
 from distance.panels cimport (
-    Rows, count_vectors, find_norms, new_panels, pack_panel, panel_offset, rows_of,
-    squared_distance,
+    Rows, count_vectors, new_panels, pack_targets, panel_offset, rows_of, squared_distance,
 )
 from distance.real cimport LANES, real, real_dtype, real_sqrt
 from distance.tile cimport BATCH, PADDING, Nearest, fill_batch, find_nearest, pad, rounding_margin
@@ -101,9 +100,9 @@ cdef class Stepper:
         cdef Py_ssize_t n_columns = self.rows.n_columns
         cdef real* panel = &self.panels[panel_offset(start, n_columns)]
         cdef int count = fill_batch(centres, start, self.centres.shape[0])
-        pack_panel(&self.centres[0, 0], centres, count, n_columns, panel)
-        if self.rows.starts != NULL:
-            find_norms(panel, n_columns)
+        pack_targets(
+            &self.centres[0, 0], centres, count, n_columns, panel, self.rows.starts != NULL
+        )
 
     cdef void label(self, Py_ssize_t start, int count) noexcept nogil:
         cdef Nearest nearest

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from bits cimport lowest_bit
 from distance.panels cimport count_vectors
 from distance.real cimport (
     INFINITY, LANES, less_bits, load, minimum, real, splat, store, vreal,
@@ -9,9 +10,6 @@ from distance.real cimport (
 from distance.tile cimport Nearest, keep_nearest
 
 import numpy as np
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t bits)
 
 
 cdef inline vreal load_before(const real* values, const real* end) noexcept nogil:

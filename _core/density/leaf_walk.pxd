@@ -3,16 +3,11 @@
 from libc.stdint cimport uint64_t
 
 from distance.real cimport LANES, load, maximum, real, splat, store, vreal
-from neighbors.kdtree cimport Node, Siblings, Tree, Walk, box_of
+from neighbors.kdtree cimport Node, Siblings, Tree, Walk, box_of, point_at
 from neighbors.norm cimport (
     CHEBYSHEV, GROUP, MANHATTAN, SQEUCLIDEAN, Norm, add_gap, bits_within, first_bits, measure_group,
 )
 from sorting cimport bit_length
-
-
-cdef extern from * nogil:
-    int first_member "__builtin_ctzll"(uint64_t bits)
-    int count_members "__builtin_popcountll"(uint64_t bits)
 
 cdef enum:
     MOST_MEMBERS = 64
@@ -36,7 +31,7 @@ cdef inline void enter_leaf(Visit* visit, Py_ssize_t leaf) noexcept nogil:
     cdef const real* lanes
     visit.leaf, visit.start = leaf, tree.nodes[leaf].start
     for member in range(<size_t>(tree.nodes[leaf].stop - visit.start)):
-        lanes = tree.points + (visit.start + member - member % LANES) * n_columns + member % LANES
+        lanes = point_at(tree, visit.start + member)
         for column in range(n_columns):
             visit.points[member * n_columns + column] = lanes[column * LANES]
 

@@ -7,10 +7,11 @@ already in the visitor's cluster. So a wide eps makes for less work, not more.
 from cython cimport final
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+from bits cimport count_bits, lowest_bit
 from density.border cimport Nearest, offer_core
 from density.leaf_walk cimport (
-    MOST_MEMBERS, Visit, count_members, enter_leaf, first_member, measure_leaf, members_facing,
-    members_near, members_of, next_earlier_node, open_node, start_from_root,
+    MOST_MEMBERS, Visit, enter_leaf, measure_leaf, members_facing, members_near, members_of,
+    next_earlier_node, open_node, start_from_root,
 )
 from density.shared_sets cimport read_shared, shared_root, unite_shared, write_shared
 from distance.real cimport INFINITY, real
@@ -119,9 +120,9 @@ cdef class Clustering:
         """The members' weight, or enough of it to make a core point."""
         cdef int64_t total = 0
         if self.weights == NULL:
-            return count_members(members)
+            return count_bits(members)
         while members and total < self.needed:
-            total += self.weights[leaf.start + first_member(members)]
+            total += self.weights[leaf.start + lowest_bit(members)]
             members &= members - 1
         return total
 
@@ -145,9 +146,9 @@ cdef class Clustering:
                 continue
             other = self.tree.nodes + visit.walk.node
             facing = doubtful & members_facing(visit, visit.walk.node)
-            work += 1 + count_members(facing)
+            work += 1 + count_bits(facing)
             while facing:
-                member = first_member(facing)
+                member = lowest_bit(facing)
                 facing &= facing - 1
                 near = members_near(visit, member, other)
                 sums[member] += self.weigh(other, near)
@@ -163,15 +164,15 @@ cdef class Clustering:
         cdef uint64_t part, waiting, reached, heads = 0, left = self.cores[visit.leaf]
         cdef Py_ssize_t head, position
         while left:
-            head = first_member(left)
+            head = lowest_bit(left)
             part = waiting = bit(head)
             while waiting and part != left:
-                reached = beside[first_member(waiting)] & left & ~part
+                reached = beside[lowest_bit(waiting)] & left & ~part
                 waiting = (waiting & (waiting - 1)) | reached
                 part |= reached
             left, heads, waiting = left ^ part, heads | bit(head), part
             while waiting:
-                position = visit.start + first_member(waiting)
+                position = visit.start + lowest_bit(waiting)
                 self.parts[position], self.parents[position] = part, visit.start + head
                 waiting &= waiting - 1
         self.heads[visit.leaf] = heads
@@ -193,7 +194,7 @@ cdef class Clustering:
         cdef int32_t root, common = NO_CORES
         cdef Py_ssize_t child
         while heads:
-            root = shared_root(self.parents, node.start + first_member(heads))
+            root = shared_root(self.parents, node.start + lowest_bit(heads))
             if common != NO_CORES and root != common:
                 return MIXED
             common, heads = root, heads & (heads - 1)
@@ -232,14 +233,14 @@ cdef class Clustering:
         cdef uint64_t near, facing = self.cores[visit.leaf] & members_facing(visit, leaf)
         cdef Py_ssize_t own, position, work = 0
         while facing:
-            own = visit.start + first_member(facing)
-            near = self.cores[leaf] & members_near(visit, first_member(facing), other)
+            own = visit.start + lowest_bit(facing)
+            near = self.cores[leaf] & members_near(visit, lowest_bit(facing), other)
             facing &= facing - 1
             work += 1
             if near and cluster >= 0:
                 facing &= ~self.parts[own]
             while near:
-                position = other.start + first_member(near)
+                position = other.start + lowest_bit(near)
                 unite_shared(self.parents, own, position)
                 near &= ~self.parts[position]
         return work
@@ -258,9 +259,9 @@ cdef class Clustering:
             if open_node(visit, node) or not self.cores[node]:
                 continue
             facing = fringe & members_facing(visit, node)
-            work += 1 + count_members(facing)
+            work += 1 + count_bits(facing)
             while facing:
-                member = first_member(facing)
+                member = lowest_bit(facing)
                 facing &= facing - 1
                 self.seek_core(visit, member, node, &nearest[member])
         for member in range(count):
@@ -281,10 +282,10 @@ cdef class Clustering:
         cdef uint64_t near = self.cores[leaf] & measure_leaf(visit, member, other, totals)
         cdef real distance
         while near:
-            distance = distance_of(self.norm, totals[first_member(near)])
+            distance = distance_of(self.norm, totals[lowest_bit(near)])
             if distance <= nearest.distance:
                 offer_core(
-                    nearest, distance, shared_root(self.parents, other.start + first_member(near))
+                    nearest, distance, shared_root(self.parents, other.start + lowest_bit(near))
                 )
             near &= near - 1
 
@@ -294,5 +295,5 @@ cdef class Clustering:
         start_from_root(visit)
         while next_node(&visit.walk, self.limit):
             if not open_node(visit, visit.walk.node):
-                work += 2 + count_members(members_facing(visit, visit.walk.node))
+                work += 2 + count_bits(members_facing(visit, visit.walk.node))
         return work

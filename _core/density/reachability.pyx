@@ -5,29 +5,26 @@ import numpy
 from cython cimport final
 from libc.stdint cimport int32_t
 
+from bits cimport lowest_bit
 from density.seeds cimport CLOSED, Seed, Seeds, close, lower_group, promote
+from distance.elementary cimport largest_lane
 from distance.real cimport (
     INFINITY, LANES, less_bits, load, maximum, minimum, root, splat, store, vreal,
 )
 from graph.clock cimport Clock, PyObject, spend
 from memory cimport address, take
 from neighbors.kdtree cimport Node, Tree, box_of, tree_of
-from neighbors.lanes cimport lowest_bit
 from neighbors.norm cimport (
     COSINE, EUCLIDEAN, GROUP, Norm, bits_within, first_bits, measure_group, norm_named,
 )
 
 
 cdef inline double greatest_of_group(const double* values) noexcept nogil:
-    cdef double lanes[LANES]
     cdef vreal greatest = load(values)
     cdef int i
     for i in range(1, GROUP // LANES):
         greatest = maximum(greatest, load(values + i * LANES))
-    store(lanes, greatest)
-    for i in range(1, LANES):
-        lanes[0] = max(lanes[0], lanes[i])
-    return lanes[0]
+    return largest_lane(greatest)
 
 
 cdef class Expansion:

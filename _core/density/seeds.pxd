@@ -6,10 +6,10 @@ reachability wins, and then the lowest row.
 
 from libc.stdint cimport int32_t
 
+from bits cimport lowest_bit
 from distance.real cimport (
     INFINITY, LANES, if_less, less_bits, load, maximum, minimum, splat, store, vreal,
 )
-from neighbors.lanes cimport lowest_bit
 from neighbors.norm cimport GROUP
 
 cdef enum:

@@ -3,9 +3,7 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from distance.panels cimport (
-    Rows, count_vectors, find_norms, new_panels, pack_panel, panel_offset, rows_of,
-)
+from distance.panels cimport Rows, count_vectors, new_panels, pack_targets, panel_offset, rows_of
 from distance.real cimport LANES, load, real, real_sqrt, root, splat, store, store_first, vreal
 from distance.tile cimport BATCH, PADDING, Nearest, fill_batch, find_nearest, tile
 
@@ -26,9 +24,7 @@ cdef class Targets:
             for i in range(count_vectors(self.count)):
                 panel = &self.panels[panel_offset(i * LANES, n_columns)]
                 count = fill_batch(batch, i * LANES, self.count)
-                pack_panel(&targets[0, 0], batch, count, n_columns, panel)
-                if for_sparse_rows:
-                    find_norms(panel, n_columns)
+                pack_targets(&targets[0, 0], batch, count, n_columns, panel, for_sparse_rows)
 
     def nearest(
         self, points, int32_t[::1] labels, real[::1] squared, Py_ssize_t start, Py_ssize_t stop

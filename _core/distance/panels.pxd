@@ -6,10 +6,8 @@ hold the points' squared norms, for sparse rows to start from.
 
 from libc.stdint cimport int32_t, int64_t
 
+from aligned cimport CACHE_LINE, on_cache_line
 from distance.real cimport LANES, load, real, real_dtype, splat, transpose, vreal
-
-cdef enum:
-    CACHE_LINE = 64
 
 
 cdef struct Rows:
@@ -46,12 +44,15 @@ cdef inline Py_ssize_t panel_offset(Py_ssize_t position, Py_ssize_t n_columns) n
     return position * (n_columns + 3)
 
 
-cdef inline real[::1] new_panels(Py_ssize_t n_points, Py_ssize_t n_columns):
-    """Zeroed panels that start on a cache line, so that no load straddles two."""
+cdef inline real[::1] new_vectors(Py_ssize_t count):
+    """Zeroed vectors that start on a cache line."""
     import numpy
-    cdef Py_ssize_t size = panel_offset(count_vectors(n_points) * LANES, n_columns)
-    cdef real[::1] memory = numpy.zeros(size + CACHE_LINE, real_dtype())
-    return memory[(-<size_t>&memory[0]) % CACHE_LINE // sizeof(real):]
+    cdef real[::1] memory = numpy.zeros(count * LANES + CACHE_LINE, real_dtype())
+    return memory[<real*>on_cache_line(&memory[0]) - &memory[0]:]
+
+
+cdef inline real[::1] new_panels(Py_ssize_t n_points, Py_ssize_t n_columns):
+    return new_vectors(panel_offset(count_vectors(n_points), n_columns))
 
 
 cdef inline void pack(
@@ -111,6 +112,16 @@ cdef inline void find_norms(real* panel, Py_ssize_t n_columns) noexcept nogil:
     for column in range(n_columns):
         add_square(&norms, load(panel + column * LANES))
     norms_of(panel, n_columns)[0] = norms
+
+
+cdef inline void pack_targets(
+    const real* points, const int32_t* indices, Py_ssize_t count, Py_ssize_t n_columns, real* panel,
+    bint for_sparse_rows,
+) noexcept nogil:
+    """As `pack_panel`, with the norms if sparse rows will be measured against the panel."""
+    pack_panel(points, indices, count, n_columns, panel)
+    if for_sparse_rows:
+        find_norms(panel, n_columns)
 
 
 cdef inline double squared_distance(const real* a, const real* b, Py_ssize_t size) noexcept nogil:

@@ -6,11 +6,9 @@ Marking only stores bytes: setting bits would make each mark wait for the last o
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from bits cimport lowest_bit
 from memory cimport take
 
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t bits)
 
 cdef struct Marks:
     uint8_t* items  # 1 for each integer in the set

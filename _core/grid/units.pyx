@@ -6,9 +6,10 @@ rows are the bits that they all have.
 
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
+from bits cimport lowest_bit
+
 
 cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t bits)
     void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:

@@ -10,6 +10,7 @@ import numpy
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
+from bits cimport lowest_bit
 from distance.real cimport LANES, real_sqrt
 from graph.clock cimport Clock, PyObject, spend
 from hierarchy.union_find cimport flatten, make_singletons, unite
@@ -17,7 +18,6 @@ from memory cimport take
 from neighbors.kdtree cimport (
     Node, Tree, Walk, box_of, descend, mark_nodes, measure_points, next_node, start_walk, tree_of,
 )
-from neighbors.lanes cimport lowest_bit
 from neighbors.norm cimport (
     CHEBYSHEV, GROUP, SQEUCLIDEAN, Norm, bits_within, first_bits, norm_named, summing_margin,
 )

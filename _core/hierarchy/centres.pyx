@@ -7,6 +7,7 @@ above it widen to hold it. The caller builds a new tree when these have become l
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from bits cimport lowest_bit
 from distance.real cimport LANES, load, splat, store, vreal
 from graph.clock cimport Clock, PyObject, spend
 from hierarchy.closest cimport (
@@ -17,7 +18,6 @@ from memory cimport address, take
 from neighbors.kdtree cimport (
     Node, Tree, Walk, box_of, descend, measure_points, next_node, start_walk, tree_of,
 )
-from neighbors.lanes cimport lowest_bit
 from neighbors.norm cimport GROUP, SQEUCLIDEAN, bits_within, first_bits
 
 

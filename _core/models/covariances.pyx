@@ -7,9 +7,9 @@ the E step needs.
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
+from distance.panels cimport new_vectors
 from distance.real cimport LANES
 from models.products cimport TILE_COLUMNS, TILE_ROWS, Operands, add_products, padded_width
-from models.strips cimport new_vectors
 
 cdef enum:
     BAND = 16  # A triangle is mirrored in bands of columns, whose images stay in the cache.

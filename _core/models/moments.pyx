@@ -8,7 +8,8 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 
-from distance.panels cimport CACHE_LINE, Rows, count_vectors, rows_of
+from aligned cimport CACHE_LINE
+from distance.panels cimport Rows, count_vectors, rows_of
 from distance.real cimport (
     LANES, append_run_where, less_bits, load, prefetch, real, real_dtype, root, splat, store, vreal,
 )

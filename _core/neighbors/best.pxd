@@ -7,10 +7,11 @@ drops the worse half, which takes a third of a heap's time.
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from distance.panels cimport CACHE_LINE
+from aligned cimport take_aligned
+from bits cimport lowest_bit
 from distance.real cimport INFINITY, LANES, real
 from memory cimport take
-from neighbors.lanes cimport insert_sorted, lowest_bit, wide_index
+from neighbors.lanes cimport insert_sorted, wide_index
 from neighbors.norm cimport Norm, distance_of, total_limit
 from neighbors.ordering cimport select
 from sorting cimport KEY_PADDING, sort_keys
@@ -29,12 +30,6 @@ cdef struct Best:
     Py_ssize_t count
     Py_ssize_t full
     uint64_t* scratch
-
-
-cdef inline void* take_aligned(list owned, Py_ssize_t size) except NULL:
-    """Zeroed memory that starts on a cache line, so that no vector straddles two."""
-    cdef char* memory = <char*>take(owned, size + CACHE_LINE)
-    return memory + -<size_t>memory % CACHE_LINE
 
 
 cdef inline Best* new_lists(list owned, Py_ssize_t n_lists, Py_ssize_t k) except NULL:

@@ -11,12 +11,12 @@ to the segments in pairs, in turn, which evens out their lengths.
 
 from libc.stdint cimport int16_t, int32_t, uint8_t
 
+from aligned cimport take_aligned
 from distance.panels cimport pack_panel
 from distance.real cimport (
     INFINITY, LANES, TINY, first_lanes, if_less, less_bits, load, maximum, real, real_sqrt, root,
     splat, store, vreal,
 )
-from neighbors.best cimport take_aligned
 from neighbors.lanes cimport (
     CODE_LANES, add_code_products, as_reals, load_shorts, store_codes, store_shorts, vcodes, vindex,
 )

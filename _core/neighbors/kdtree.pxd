@@ -65,6 +65,11 @@ cdef inline Tree tree_of(tree) except *:
     )
 
 
+cdef inline real* point_at(const Tree* tree, size_t position) noexcept nogil:
+    """Column j is at `point[j * LANES]`."""
+    return tree.points + (position - position % LANES) * tree.n_columns + position % LANES
+
+
 cdef inline real* box_of(const Tree* tree, size_t node) noexcept nogil:
     """Column j runs from `box[2 * j * LANES]` to `box[(2 * j + 1) * LANES]`."""
     return tree.boxes + (node - node % LANES) * 2 * tree.n_columns + node % LANES

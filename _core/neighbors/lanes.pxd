@@ -22,5 +22,3 @@ cdef extern from "neighbors/lanes.h" nogil:
     vindex load_shorts(const int16_t* source)
     vreal as_reals(vindex v)
     void fetch_ahead(const void* address)
-    int lowest_bit "__builtin_ctz"(unsigned bits)
-    int count_bits "__builtin_popcount"(unsigned bits)

@@ -8,19 +8,21 @@ way that applies: very few queries take single pairs (`shortlist.pxd`); many are
 from cython cimport final
 from libc.stdint cimport int16_t, int32_t, int64_t
 
-from distance.panels cimport CACHE_LINE, count_vectors, pack_panel, panel_offset
+from aligned cimport CACHE_LINE, take_aligned
+from bits cimport count_bits, lowest_bit
+from distance.panels cimport count_vectors, pack_panel, panel_offset
 from distance.real cimport (
     INFINITY, LANES, TINY, first_lanes, less_bits, load, real, splat, store, vreal,
 )
 from distance.steps cimport SQUARES, Sums
 from distance.sweeps cimport MAX_HEIGHT, TILE_WIDTH, Block, add_tile, tile_height
 from memory cimport address, take
-from neighbors.best cimport new_lists, take_aligned, write_list
+from neighbors.best cimport new_lists, write_list
 from neighbors.codes cimport (
     CHUNK, CODE_ROWS, Codes, Reach, bits_in_reach, encode, multiply_codes, new_codes, raise_codes,
     set_limit,
 )
-from neighbors.lanes cimport count_bits, fetch_ahead, lowest_bit
+from neighbors.lanes cimport fetch_ahead
 from neighbors.norm cimport GROUP, bits_within, norm_named, summing_margin, total_limit
 from neighbors.shortlist cimport (
     Shortlist, consider, finish, loose_total, loose_totals, settle, tighten,

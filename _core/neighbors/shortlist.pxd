@@ -6,7 +6,8 @@ So loose totals set the limits, and only pairs that stay within them are summed 
 
 from libc.stdint cimport int32_t
 
-from distance.panels cimport CACHE_LINE, pack_panel
+from aligned cimport CACHE_LINE
+from distance.panels cimport pack_panel
 from distance.real cimport INFINITY, LANES, TINY, load, prefetch, real, splat, store, vreal
 from distance.sweeps cimport SPAN
 from neighbors.best cimport Best, drop_worse, offer

@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int32_t
 
+from bits cimport lowest_bit
 from distance.real cimport real
 from neighbors.best cimport Best, offer_members
-from neighbors.lanes cimport lowest_bit
 from neighbors.norm cimport Norm, distance_of
 
 

@@ -4,13 +4,13 @@ import numpy
 
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 
+from bits cimport lowest_bit
 from distance.panels cimport pack_panel
 from distance.real cimport INFINITY, LANES, real, real_dtype
 from neighbors.best cimport Best, clear, new_lists, offer_members, write_list
 from neighbors.kdtree cimport (
     Node, Tree, Walk, box_of, descend, measure_points, next_node, start_walk, tree_of,
 )
-from neighbors.lanes cimport lowest_bit
 from neighbors.norm cimport (
     GROUP, Norm, bits_within, distance_of, first_bits, norm_named, total_limit,
 )

@@ -14,8 +14,9 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memset
 
+from bits cimport count_bits
 from sequence.spans cimport Watch, tick
-from sequence.words cimport Common, Edits, Recurrence, count_ones, uint128
+from sequence.words cimport Common, Edits, Recurrence, uint128
 
 ctypedef fused Word:
     uint64_t
@@ -63,9 +64,9 @@ cdef inline void mark_places(
 cdef inline int count_first(Word word, int64_t n_bits) noexcept nogil:
     word <<= 8 * sizeof(Word) - n_bits
     if Word is uint128:
-        return count_ones(<uint64_t>word) + count_ones(<uint64_t>(word >> 64))
+        return count_bits(<uint64_t>word) + count_bits(<uint64_t>(word >> 64))
     else:
-        return count_ones(word)
+        return count_bits(word)
 
 
 cdef inline int64_t run_stripe(

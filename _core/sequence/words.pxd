@@ -13,7 +13,6 @@ cdef extern from "sequence/words.h" nogil:
 
     vbits repeat(uint64_t word)
     vbits add_lanes(vbits a, vbits b, int lane_bytes)
-    int count_ones "__builtin_popcountll"(uint64_t word)
 
 
 # Which recurrence a kernel runs. Only the types matter: they make one copy of it for each.

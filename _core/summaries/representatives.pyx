@@ -11,6 +11,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from bits cimport lowest_bit
 from distance.real cimport LANES
 from graph.clock cimport Clock, PyObject, spend
 from hierarchy.closest cimport (
@@ -19,9 +20,8 @@ from hierarchy.closest cimport (
 from hierarchy.methods cimport CENTROID, Merge, merge_centres
 from memory cimport take
 from neighbors.kdtree cimport (
-    Node, Tree, Walk, box_of, descend, measure_points, next_node, start_walk, tree_of,
+    Node, Tree, Walk, box_of, descend, measure_points, next_node, point_at, start_walk, tree_of,
 )
-from neighbors.lanes cimport lowest_bit
 from neighbors.norm cimport GROUP, SQEUCLIDEAN, bits_within, first_bits
 
 cdef enum:
@@ -109,7 +109,7 @@ cdef class Agglomeration:
                 self.place(point, self.shrink(point))
             else:
                 self.owners[point] = NONE
-                self.slot(point)[0] = INFINITY
+                point_at(&self.tree, point)[0] = INFINITY
         return 0
 
     cdef int scatter(self, Py_ssize_t count, const double* mean) except -1 nogil:
@@ -138,12 +138,9 @@ cdef class Agglomeration:
             self.representative[j] = values[j] + self.alpha * (mean[j] - values[j])
         return &self.representative[0]
 
-    cdef inline double* slot(self, size_t point) noexcept nogil:
-        return self.tree.points + (point - point % LANES) * self.tree.n_columns + point % LANES
-
     cdef void place(self, int32_t point, const double* values) noexcept nogil:
         cdef Py_ssize_t j, node = point // self.leaf_size
-        cdef double* slot = self.slot(point)
+        cdef double* slot = point_at(&self.tree, point)
         cdef double* bounds
         for j in range(self.tree.n_columns):
             slot[j * LANES] = values[j]

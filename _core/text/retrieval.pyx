@@ -11,12 +11,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
+from bits cimport lowest_bit
 from memory cimport address, take
 from text.best cimport Best, Entry, offer, thin, write_best
-
-
-cdef extern from * nogil:
-    int count_trailing_zeros "__builtin_ctzll"(uint64_t bits)
 
 cdef enum:
     FIRST_WINDOW = 64
@@ -284,7 +281,7 @@ cdef inline Py_ssize_t collect(
     for word in range(width // (8 * GROUP)):
         memcpy(&bits, window.touched + 8 * word, 8)
         while bits:
-            start = GROUP * (8 * word + (count_trailing_zeros(bits) >> 3))
+            start = GROUP * (8 * word + (lowest_bit(bits) >> 3))
             for i in range(GROUP):
                 score, window.sums[start + i] = window.sums[start + i], 0
                 window.candidates[count], window.scores[count] = first + start + i, score

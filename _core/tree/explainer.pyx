@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
+from aligned cimport take_aligned
 from memory cimport address, take
 from simd cimport DOUBLE_LANES, vdouble
 from tree.dependence cimport Crossing, Factor, add_leaf_pairs
@@ -30,8 +31,8 @@ cdef void* take_unset(list owned, Py_ssize_t size) except NULL:
     return address(owned[len(owned) - 1])
 
 
-cdef double* take_aligned(list owned, Py_ssize_t n) except NULL:
-    return <double*>((<size_t>take(owned, 8 * n + 64) + 63) & ~<size_t>63)
+cdef double* take_doubles(list owned, Py_ssize_t n) except NULL:
+    return <double*>take_aligned(owned, n * sizeof(double))
 
 
 cdef void load_rows(Rows* rows, const double* by_row, Py_ssize_t n) noexcept nogil:
@@ -46,7 +47,7 @@ cdef void load_rows(Rows* rows, const double* by_row, Py_ssize_t n) noexcept nog
 
 cdef Rows make_rows(list owned, Py_ssize_t padded, Py_ssize_t n_columns) except *:
     return Rows(
-        NULL, take_aligned(owned, padded * n_columns), take_aligned(owned, padded), 0, 0, n_columns
+        NULL, take_doubles(owned, padded * n_columns), take_doubles(owned, padded), 0, 0, n_columns
     )
 
 
@@ -157,13 +158,13 @@ cdef class Explainer:
     cdef Sweep make_sweep(self, list owned, Py_ssize_t padded) except *:
         return Sweep(
             path=<const Step**>take(owned, self.depth * sizeof(Step*)),
-            reaches=take_aligned(owned, 2 * self.depth * padded),
-            leans=take_aligned(owned, self.depth * padded),
-            slopes=take_aligned(owned, self.depth * self.n_points),
-            pulls=take_aligned(owned, self.n_points),
-            flows=take_aligned(owned, 2 * self.depth * self.n_points * padded),
-            means=take_aligned(owned, self.n_slots * self.n_points * padded),
-            sums=take_aligned(owned, self.n_columns * self.width * padded),
+            reaches=take_doubles(owned, 2 * self.depth * padded),
+            leans=take_doubles(owned, self.depth * padded),
+            slopes=take_doubles(owned, self.depth * self.n_points),
+            pulls=take_doubles(owned, self.n_points),
+            flows=take_doubles(owned, 2 * self.depth * self.n_points * padded),
+            means=take_doubles(owned, self.n_slots * self.n_points * padded),
+            sums=take_doubles(owned, self.n_columns * self.width * padded),
         )
 
     def add(self, const double[:, ::1] X, double[:, :, ::1] values, double scale, checkpoint):
@@ -224,9 +225,9 @@ cdef class PairSums:
             path=<Factor*>take(self.owned, X.shape[1] * sizeof(Factor)),
             paired=<Factor*>take(self.owned, (n_paired + 1) * sizeof(Factor)),
             terms=<Term*>take(self.owned, width * sizeof(Term)),
-            tails=<vdouble*>take_aligned(self.owned, (n_paired + 1) * padded),
-            head=<vdouble*>take_aligned(self.owned, padded),
-            between=<vdouble*>take_aligned(self.owned, padded),
+            tails=<vdouble*>take_doubles(self.owned, (n_paired + 1) * padded),
+            head=<vdouble*>take_doubles(self.owned, padded),
+            between=<vdouble*>take_doubles(self.owned, padded),
             sums=<vdouble*>address(room),
             n_vectors=padded // DOUBLE_LANES,
             n_rows=X.shape[0],
@@ -238,7 +239,7 @@ cdef class PairSums:
         cdef Outline* outline = &tree.outline
         cdef Crossing* work = &self.work
         cdef Py_ssize_t k, n_terms, spent = PATIENCE, padded = self.rows.padded
-        cdef double* reaches = take_aligned(owned, 2 * outline.depth * padded)
+        cdef double* reaches = take_doubles(owned, 2 * outline.depth * padded)
         cdef const Step** path = <const Step**>take(owned, outline.depth * sizeof(Step*))
         cdef const Step* step
         with nogil:

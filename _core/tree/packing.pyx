@@ -4,6 +4,7 @@ from libc.math cimport floor, log2
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from bits cimport count_bits
 from memory cimport address
 from sorting cimport bit_length
 from tree.packed cimport (
@@ -29,10 +30,6 @@ cdef struct Survey:
     Py_ssize_t n_levels
 
 
-cdef extern from * nogil:
-    int count_ones "__builtin_popcountll"(uint64_t bits)
-
-
 cdef inline uint32_t threshold_test(double threshold) noexcept nogil:
     cdef float nearest = <float>threshold
     return float_order(nearest) - (nearest > threshold)
@@ -55,7 +52,7 @@ cdef inline bint lists_levels(const TreeNode* node) noexcept nogil:
 
 
 cdef inline Py_ssize_t count_listed(const TreeNode* node) noexcept nogil:
-    return node.test.listed.size if kind_of(node) == LEVEL_LIST else count_ones(node.test.mask)
+    return node.test.listed.size if kind_of(node) == LEVEL_LIST else count_bits(node.test.mask)
 
 
 cdef inline void list_levels(
