@@ -275,7 +275,7 @@ def largest_difference(x, y):
 METRICS = {
     **dict.fromkeys(["euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski"], "numbers"),
     **dict.fromkeys(["seuclidean", "mahalanobis", "cosine", "correlation"], "numbers"),
-    **dict.fromkeys(["nan_euclidean", "gower", "dtw"], "numbers"),
+    **dict.fromkeys(["canberra", "braycurtis", "nan_euclidean", "gower", "dtw"], "numbers"),
     **dict.fromkeys(["chi2", "kl", "jensenshannon", "psi"], "shares"),
     **dict.fromkeys(["hamming", "hamming_count"], "codes"),
     **dict.fromkeys(["jaccard", "dice"], "flags"),

@@ -3,11 +3,8 @@
 from libc.math cimport NAN
 
 from distance.elementary cimport HUGE, load_first
-from distance.panels cimport CACHE_LINE
-from distance.real cimport (
-    EPSILON, LANES, TINY, if_less, load, prefetch, real, root, splat, transpose, vreal,
-)
-from distance.sweeps cimport AHEAD, SPAN, Block
+from distance.real cimport EPSILON, LANES, TINY, if_less, load, real, root, splat, transpose, vreal
+from distance.sweeps cimport SPAN, Block
 
 
 cdef struct Products:
@@ -34,9 +31,6 @@ cdef inline Products pair_products(const real* x, const real* y, Py_ssize_t size
         stop = max(size - 2 * LANES * SPAN, 2 * LANES - 1)
         while size > stop:
             for i in range(2):
-                if i * LANES * sizeof(real) % CACHE_LINE == 0:
-                    prefetch(x + AHEAD)
-                    prefetch(y + AHEAD)
                 add_products(&span[i], load(x), load(y))
                 x, y, size = x + LANES, y + LANES, size - LANES
         sums = add_spans(sums, add_spans(span[0], span[1]))

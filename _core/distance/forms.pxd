@@ -24,7 +24,7 @@ cdef enum Form:
     DIRECTION
     CENTRED_DIRECTION
     SPHERE
-    SHARES
+    ENTROPY_SHARES  # Shares, and then p log 2p for each.
     LOG_SHARES  # Shares, and then their logarithms.
 
 cdef enum:
@@ -39,7 +39,7 @@ cdef inline bint is_copied(Form form) noexcept nogil:
 cdef inline Py_ssize_t formed_width(Form form, Py_ssize_t n_columns) noexcept nogil:
     if form == DIRECTION or form == CENTRED_DIRECTION or form == SPHERE:
         return n_columns + 1
-    return 2 * n_columns if form == LOG_SHARES else n_columns
+    return 2 * n_columns if form >= ENTROPY_SHARES else n_columns
 
 
 cdef inline real check_values(Form form, const real* values, Py_ssize_t size) noexcept nogil:
@@ -200,6 +200,15 @@ cdef inline void append_logarithms(real* row, Py_ssize_t size, real min_share) n
         row[i] = max(row[i], least) if row[i] > 0 else min_share
 
 
+cdef inline void append_entropies(real* row, Py_ssize_t size) noexcept nogil:
+    cdef vreal shares
+    cdef Py_ssize_t start = 0
+    while start < size:
+        shares = load_first(row + start, min(size - start, <Py_ssize_t>LANES))
+        store(row + size + start, shares * logarithm(shares + shares))
+        start += LANES
+
+
 cdef inline real put_in_form(
     Form form, real min_share, const real* rows, Py_ssize_t n_rows, Py_ssize_t size, real* out
 ) noexcept nogil:
@@ -211,7 +220,7 @@ cdef inline real put_in_form(
         largest = check_values(FINITE, rows, n_rows * size)
     elif form == WITH_GAPS:
         largest = check_values(WITH_GAPS, rows, n_rows * size)
-    elif form == NON_NEGATIVE or form >= SHARES:
+    elif form == NON_NEGATIVE or form >= ENTROPY_SHARES:
         largest = check_values(NON_NEGATIVE, rows, n_rows * size)
     if not is_copied(form) or largest == INFINITY:
         return largest
@@ -228,5 +237,7 @@ cdef inline real put_in_form(
             fine &= write_shares(rows, size, out)
             if form == LOG_SHARES:
                 append_logarithms(out, size, min_share)
+            else:
+                append_entropies(out, size)
         rows, out = rows + size, out + width
     return largest if fine else INFINITY

@@ -9,7 +9,9 @@ from libc.math cimport M_PI
 from distance.elementary cimport (
     logarithm, magnitude, one_if_nan, power, small_arctangent, zero_if_nan,
 )
-from distance.real cimport INFINITY, TINY, if_less, maximum, minimum, real, root, splat, vreal
+from distance.real cimport (
+    INFINITY, REAL_BITS, TINY, if_less, maximum, minimum, real, root, splat, vreal,
+)
 
 cdef enum Step:
     SQUARES
@@ -20,8 +22,12 @@ cdef enum Step:
     KNOWN_SQUARES
     CHORDS
     CHI_SQUARE
+    CANBERRA
+    BRAY_CURTIS
+    # From here on, a row is shares followed by as many terms that were made from their logarithms.
     JENSEN_SHANNON
-    KL  # This and the next read rows of shares followed by their logarithms.
+    ENTROPIES  # The same with half the logarithms, for rows that are not close.
+    KL
     PSI
 
 cdef enum:
@@ -43,12 +49,22 @@ cdef struct Formula:
 
 cdef struct Sums:
     vreal total
-    # POWERS: the largest difference. KNOWN_SQUARES: the gaps. CHORDS: the total to the antipode.
+    # POWERS: the largest difference. KNOWN_SQUARES: the gaps. CHORDS and BRAY_CURTIS: the total to
+    # the antipode.
     vreal extra
 
 
 cdef inline bint reads_logarithms(Step step) noexcept nogil:
-    return step == KL or step == PSI
+    return step >= JENSEN_SHANNON
+
+
+cdef inline bint has_two_totals(Step step) noexcept nogil:
+    return step == KNOWN_SQUARES or step == CHORDS or step == BRAY_CURTIS
+
+
+cdef inline real least_entropies() noexcept nogil:
+    """A smaller total of ENTROPIES has lost too many digits to cancellation."""
+    return 2.0 ** -4 if REAL_BITS == 32 else 2.0 ** -10
 
 
 cdef inline void add_column(
@@ -75,8 +91,15 @@ cdef inline void add_column(
         sums.extra = sums.extra + (x + y) * (x + y)
     elif step == CHI_SQUARE:
         sums.total = sums.total + difference * (difference / maximum(x + y, splat(TINY)))
+    elif step == CANBERRA:
+        sums.total = sums.total + zero_if_nan(magnitude(difference) / (magnitude(x) + magnitude(y)))
+    elif step == BRAY_CURTIS:
+        sums.total = sums.total + magnitude(difference)
+        sums.extra = sums.extra + magnitude(x + y)
+    elif step == ENTROPIES:
+        sums.total = sums.total + ((log_x + log_y) - (x + y) * logarithm(x + y))
     elif step == JENSEN_SHANNON:
-        sums.total = sums.total + (x + y) * imbalance(magnitude(difference), x + y)
+        sums.total = sums.total + (x + y) * splat(0.5) * imbalance(magnitude(difference), x + y)
     elif step == KL:
         sums.total = sums.total + x * (log_x - log_y)
     else:
@@ -110,7 +133,7 @@ cdef inline Sums no_sums(Step step, vreal extra) noexcept nogil:
 
 cdef inline void merge(Step step, Sums* sums, Sums more) noexcept nogil:
     sums.total = maximum(sums.total, more.total) if step == LARGEST else sums.total + more.total
-    if step == KNOWN_SQUARES or step == CHORDS:
+    if has_two_totals(step):
         sums.extra = sums.extra + more.extra
 
 
@@ -118,8 +141,10 @@ cdef inline vreal finish(
     Step step, const Formula* formula, Sums sums, Py_ssize_t n_terms
 ) noexcept nogil:
     cdef vreal total = sums.total
-    if step == ABSOLUTE or step == LARGEST or step == CHI_SQUARE:
+    if step == ABSOLUTE or step == LARGEST or step == CHI_SQUARE or step == CANBERRA:
         return total
+    if step == BRAY_CURTIS:
+        return zero_if_nan(total / sums.extra)
     if step == POWERS:
         total = root(total) if formula.whole_exponent == 2 else power(total, 1 / formula.exponent)
         return total * sums.extra * splat(formula.unit)

@@ -5,15 +5,16 @@ so their bits do not depend on the tile. *Along*, the lanes hold one pair's colu
 packing, and suits rows that are read only once.
 """
 
+from aligned cimport CACHE_LINE
 from distance.elementary cimport largest_lane, load_every, load_first, magnitude
-from distance.panels cimport CACHE_LINE, panel_offset
+from distance.panels cimport panel_offset
 from distance.real cimport (
-    INFINITY, LANES, TINY, VECTOR_REGISTERS, load, maximum, minimum, prefetch, real, splat, store,
-    store_first, transpose, vreal,
+    INFINITY, LANES, TINY, VECTOR_REGISTERS, if_less, less_bits, load, maximum, minimum, prefetch,
+    real, splat, store, store_first, transpose, vreal,
 )
 from distance.steps cimport (
-    CHORDS, JENSEN_SHANNON, KNOWN_SQUARES, LARGEST, POWERS, PRODUCTS, SQUARES, Formula, Step, Sums,
-    add_column, finish, merge, no_sums, reads_logarithms,
+    ENTROPIES, JENSEN_SHANNON, LARGEST, POWERS, PRODUCTS, SQUARES, Formula, Step, Sums, add_column,
+    finish, has_two_totals, least_entropies, merge, no_sums, reads_logarithms,
 )
 
 cdef enum:
@@ -44,9 +45,9 @@ cdef struct Block:
 
 cdef inline int tile_height(Step step) noexcept nogil:
     """As many rows as leave the step enough registers."""
-    if step == POWERS or step == JENSEN_SHANNON:
+    if step == POWERS or step == ENTROPIES:
         return 2
-    if step == KNOWN_SQUARES or step == CHORDS:
+    if has_two_totals(step):
         return 2 if VECTOR_REGISTERS == 16 else 4
     if VECTOR_REGISTERS > 16:
         return MAX_HEIGHT
@@ -105,12 +106,29 @@ cdef inline void store_tiles(
             for i in range(2 * height):
                 sums[i].extra = maximum(sums[i].total, splat(TINY))
         add_tile(step, formula, block, rows, height, panels, sums)
+        if step == ENTROPIES:
+            for i in range(height):
+                mend_close_pairs(formula, block, rows + i * block.row_stride, panels, sums + 2 * i)
         out = block.out + row * block.out_stride + start
         for i in range(height):
             results[0] = finish(step, formula, sums[2 * i], block.n_terms)
             results[1] = finish(step, formula, sums[2 * i + 1], block.n_terms)
             store_pair(out + i * block.out_stride, results[0], results[1], stop - start)
         start += TILE_WIDTH
+
+
+cdef inline void mend_close_pairs(
+    const Formula* formula, const Block* block, const real* row, const real* panels, Sums* sums
+) noexcept nogil:
+    """Replace those of a row's totals of ENTROPIES that have cancelled."""
+    cdef Sums careful[2]
+    cdef vreal least = splat(least_entropies())
+    cdef int j
+    if less_bits(minimum(sums[0].total, sums[1].total), least):
+        careful[0], careful[1] = sums[0], sums[1]
+        add_tile(JENSEN_SHANNON, formula, block, row, 1, panels, careful)
+        for j in range(2):
+            sums[j].total = if_less(sums[j].total, least, careful[j].total, sums[j].total)
 
 
 cdef inline void store_pair(real* out, vreal first, vreal second, Py_ssize_t count) noexcept nogil:
@@ -259,6 +277,6 @@ cdef inline real sweep_along(Step step, const Formula* formula, const Block* blo
 cdef inline real sweep_as(Step step, Formula formula, Block block, bint along) noexcept nogil:
     # By value, so that the compiler knows that no store to `out` changes them.
     if along:
-        return sweep_along(step, &formula, &block)
+        return sweep_along(JENSEN_SHANNON if step == ENTROPIES else step, &formula, &block)
     sweep_across(step, &formula, &block)
     return 0

@@ -10,10 +10,11 @@ from libc.stdlib cimport free, malloc
 
 cimport distance.forms as forms
 cimport distance.steps as steps
+from aligned cimport CACHE_LINE, on_cache_line
 from distance.cosines cimport plain_cosines
-from distance.elementary cimport EXPONENT_BIAS
+from distance.elementary cimport EXPONENT_BIAS, HUGE
 from distance.forms cimport Form, formed_width, is_copied, put_in_form
-from distance.panels cimport CACHE_LINE, pack_panel, panel_offset
+from distance.panels cimport pack_panel, panel_offset
 from distance.real cimport INFINITY, LANES, maximum, real, real_dtype, splat, store
 from distance.steps cimport Formula, reads_logarithms
 from distance.sweeps cimport TILE_WIDTH, Block, sweep_as
@@ -29,6 +30,8 @@ cdef enum:
 
 # Up to here, 1 - cos loses at most four bits to cancellation.
 cdef real MAX_PLAIN_COSINE = 1 - 2.0 ** -4
+# A ratio of sums has no unit, and its sums need this much room above the values.
+cdef double RATIO_ROOM = 2.0 ** 32
 
 cdef enum Route:
     ACROSS
@@ -46,7 +49,9 @@ cdef dict STEPS = {
     "known squares": steps.KNOWN_SQUARES,
     "chords": steps.CHORDS,
     "chi square": steps.CHI_SQUARE,
-    "jensen shannon": steps.JENSEN_SHANNON,
+    "canberra": steps.CANBERRA,
+    "bray curtis": steps.BRAY_CURTIS,
+    "entropies": steps.ENTROPIES,
     "kl": steps.KL,
     "psi": steps.PSI,
 }
@@ -58,7 +63,7 @@ cdef dict FORMS = {
     "direction": forms.DIRECTION,
     "centred direction": forms.CENTRED_DIRECTION,
     "sphere": forms.SPHERE,
-    "shares": forms.SHARES,
+    "entropy shares": forms.ENTROPY_SHARES,
     "log shares": forms.LOG_SHARES,
 }
 
@@ -156,8 +161,12 @@ cdef real sweep(const Formula* formula, Block block, bint along) noexcept nogil:
         return sweep_as(steps.CHORDS, formula[0], block, along)
     if formula.step == steps.CHI_SQUARE:
         return sweep_as(steps.CHI_SQUARE, formula[0], block, along)
-    if formula.step == steps.JENSEN_SHANNON:
-        return sweep_as(steps.JENSEN_SHANNON, formula[0], block, along)
+    if formula.step == steps.CANBERRA:
+        return sweep_as(steps.CANBERRA, formula[0], block, along)
+    if formula.step == steps.BRAY_CURTIS:
+        return sweep_as(steps.BRAY_CURTIS, formula[0], block, along)
+    if formula.step == steps.ENTROPIES:
+        return sweep_as(steps.ENTROPIES, formula[0], block, along)
     if formula.step == steps.KL:
         return sweep_as(steps.KL, formula[0], block, along)
     return sweep_as(steps.PSI, formula[0], block, along)
@@ -170,10 +179,6 @@ cdef Py_ssize_t whole_tiles(Py_ssize_t n_points) noexcept nogil:
 cdef Py_ssize_t panels_size(Py_ssize_t n_points, Py_ssize_t width) noexcept nogil:
     """With room to start on a cache line."""
     return panel_offset(whole_tiles(n_points), width) + CACHE_LINE
-
-
-cdef real* on_cache_line(real* memory) noexcept nogil:
-    return memory + (-<size_t>memory) % CACHE_LINE // sizeof(real)
 
 
 cdef void pack_tiles(Matrix points, real* panels) noexcept nogil:
@@ -226,6 +231,8 @@ cdef class Measure:
         cdef double ceiling = ldexp(1, EXPONENT_BIAS // 2 - 14)
         cdef double floor = ldexp(1, -EXPONENT_BIAS // 5)
         cdef int exponent = 0
+        if self.formula.step in (steps.CANBERRA, steps.BRAY_CURTIS):
+            return RATIO_ROOM if largest > HUGE / RATIO_ROOM else 1
         if is_copied(self.form) or not self.formula.rooted or largest == 0:
             return 1
         if floor <= largest <= ceiling:
@@ -309,7 +316,7 @@ cdef class Measure:
         if rows.memory == NULL:
             raise MemoryError
         others.memory = rows.memory + a_size
-        cdef real* panels = on_cache_line(others.memory + b_size)
+        cdef real* panels = <real*>on_cache_line(others.memory + b_size)
         cdef real bound
         with nogil:
             if self.form == forms.DIRECTION and route != ACROSS and a.width >= PLAIN_COSINE_WIDTH:
@@ -441,7 +448,7 @@ cdef class Panels:
         cdef Matrix points = rows_in(values)
         self.measure, self.points = measure, points
         self.memory = empty(panels_size(points.n_rows, points.width), DTYPE)
-        self.points.values = on_cache_line(results_in(self.memory).values)
+        self.points.values = <real*>on_cache_line(results_in(self.memory).values)
         with nogil:
             pack_tiles(points, self.points.values)
 

@@ -143,6 +143,7 @@ def test_a_stored_metric_reads_new_rows_alike(name, params):
 @pytest.mark.parametrize(
     ("name", "params"),
     [(name, {}) for name in ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine")]
+    + [("braycurtis", {})]
     + [("minkowski", {"p": p}) for p in (0.7, 1, 3, np.inf)],
     ids=str,
 )
@@ -210,7 +211,7 @@ def test_nearly_equal_float32_rows_are_a_small_distance_apart(name):
 @pytest.mark.parametrize(
     ("name", "params", "degree"),
     [(name, {}, 1) for name in ("euclidean", "nan_euclidean", "chi2")]
-    + [(name, {}, 0) for name in ("cosine", "correlation", "jensenshannon", "kl")]
+    + [(name, {}, 0) for name in ("cosine", "correlation", "jensenshannon", "kl", "canberra")]
     + [("minkowski", {"p": 30}, 1)],
     ids=str,
 )
@@ -301,6 +302,30 @@ def test_empty_bins(dtype):
     moved = 0.3 * np.log(50 / 35)
     assert_close(paired_distances(before, after, "psi"), moved + 0.2999 * np.log(3000))
     assert_close(paired_distances(before, after, "psi", min_share=0.1), moved + 0.2 * np.log(3))
+
+
+@both_types
+@pytest.mark.parametrize("n_columns", [2, 30, 3000])
+def test_jensen_shannon_keeps_its_digits_at_every_distance(dtype, n_columns):
+    noise = np.geomspace(0.01, 3, 60)[:, None] * make_rows("euclidean", 60, n_columns)
+    X = (make_rows("kl", 1, n_columns) * np.exp(noise)).astype(dtype)
+    wide = X.astype(np.longdouble)
+    shares = wide / wide.sum(axis=1, keepdims=True)
+    p, q = np.broadcast_arrays(shares[:8, None], shares[None, 8:])
+    terms = (r * np.log(np.divide(2 * r, p + q, np.ones_like(r), where=r > 0)) for r in (p, q))
+    expected = np.sqrt(sum(terms).sum(axis=2) / 2).astype(float)
+    assert_close(pairwise_distances(X[:8], X[8:], "jensenshannon"), expected)
+
+
+@both_types
+@pytest.mark.parametrize("n_copies", [1, 100])
+def test_ratios_cover_blank_opposite_and_extreme_rows(dtype, n_copies):
+    X = np.tile(np.array([[0, 0], [1, 0], [-1, 0], [1, 1]], dtype), (n_copies, 1))
+    canberra = [[0, 1, 1, 2], [1, 0, 1, 1]]
+    bray_curtis = [[0, 1, 1, 1], [1, 0, np.inf, 1 / 3]]
+    for unit in 1, np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal:
+        assert_close(pairwise_distances(X * unit, metric="canberra")[:2, :4], canberra)
+        assert_close(pairwise_distances(X[:2] * unit, X * unit, "braycurtis")[:, :4], bray_curtis)
 
 
 def test_integers_give_floats():

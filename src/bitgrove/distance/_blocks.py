@@ -17,6 +17,7 @@ _BLOCK_TARGETS = 1024
 # A block that is stored is larger, but still in the cache when it is copied.
 _STORED_PAIRS = 1 << 21
 _CONDENSED_PAIRS = 1 << 17
+_WHOLE_TILES = 24  # A multiple of every tile's height.
 _TALL_BLOCK = 3 * TARGET_STEP
 # Copying a distance across the diagonal takes about this long.
 _MIRROR_SECONDS = 1.2e-9
@@ -136,7 +137,7 @@ def _cover(
     # Blocks are short enough for Ctrl-C, and many enough to share out.
     block_seconds = min(max(work / 16, INLINE_SECONDS / 4), TASK_SECONDS)
     n_pairs = min(max_pairs, int(block_seconds / seconds))
-    height, width = _band_shape(n_rows, n_columns, n_pairs, seconds)
+    height, width = _band_shape(n_rows, n_columns, n_pairs, seconds, diagonal is not None)
     packed = metric.targets(others)
 
     def run(start: int, first: int, last: int) -> None:
@@ -164,10 +165,15 @@ def _cover(
         pool.map(lambda task: run(*task), tasks)
 
 
-def _band_shape(n_rows: int, n_columns: int, n_pairs: int, seconds: float) -> tuple[int, int]:
-    """About ``n_pairs``. The height divides `TARGET_STEP` or is a multiple of it."""
-    if seconds > _SLOW_SECONDS:  # Low bands waste little below the diagonal.
-        height = 1 if seconds > 10 * _SLOW_SECONDS else 8
+def _band_shape(
+    n_rows: int, n_columns: int, n_pairs: int, seconds: float, halved: bool
+) -> tuple[int, int]:
+    """About ``n_pairs``. If ``halved``, the height divides `TARGET_STEP` or is a multiple."""
+    if seconds > 10 * _SLOW_SECONDS:
+        height = 1
+    elif seconds > _SLOW_SECONDS:
+        # Low bands waste little below the diagonal, but fill few tiles of very wide rows.
+        height = (8 if n_rows < 256 else 32) if halved else _WHOLE_TILES
     else:
         height = TARGET_STEP if n_pairs < _TALL_BLOCK**2 * 4 else _TALL_BLOCK
         height *= max(n_pairs // (height * n_columns), 1)

@@ -40,6 +40,8 @@ DISTANCES = {
     "manhattan": Formula("finite", "absolute", term_seconds=1e-11),
     "chebyshev": Formula("finite", "largest", term_seconds=1e-11),
     "minkowski": Formula("finite", "powers", 2e-9, 1e-10, parameter=2.0),
+    "canberra": Formula("finite", "canberra", term_seconds=5e-11),
+    "braycurtis": Formula("finite", "bray curtis", 6e-10, 2e-11),
     "cosine": _COSINE,
     "correlation": _COSINE._replace(form="centred direction"),
     "haversine": Formula("sphere", "chords", 2e-9),
@@ -47,7 +49,7 @@ DISTANCES = {
     "chi2": Formula("non-negative", "chi square", term_seconds=5e-11),
     "kl": Formula("log shares", "kl"),
     "psi": Formula("log shares", "psi", parameter=MIN_SHARE),
-    "jensenshannon": Formula("shares", "jensen shannon", 1e-9, 2e-10, True, 0.25, high=log(2)),
+    "jensenshannon": Formula("entropy shares", "entropies", 1e-9, 8e-11, True, 0.5, high=log(2)),
 }
 SIMILARITIES = {
     "dot": Formula("finite", "products", low=-inf),

@@ -29,10 +29,11 @@ def pairwise_distances(
         frames, their columns are matched by name.
     metric : str or callable
         For vectors: "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski",
-        "seuclidean", "mahalanobis", "cosine", "correlation", "haversine" or "nan_euclidean". For
-        distributions: "chi2", "kl", "jensenshannon" or "psi". For sets and codes: "hamming",
-        "hamming_count", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath" or "yule".
-        Also "gower", "levenshtein", "dtw", "precomputed", or a symmetric function of two items.
+        "seuclidean", "mahalanobis", "canberra", "braycurtis", "cosine", "correlation",
+        "haversine" or "nan_euclidean". For distributions: "chi2", "kl", "jensenshannon" or "psi".
+        For sets and codes: "hamming", "hamming_count", "jaccard", "dice", "rogerstanimoto",
+        "russellrao", "sokalsneath" or "yule". Also "gower", "levenshtein", "dtw", "precomputed",
+        or a symmetric function of two items.
     n_jobs : int or None
         The number of threads; None uses every core. It does not change the result.
     **params

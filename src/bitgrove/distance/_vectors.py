@@ -38,6 +38,7 @@ _PARAMETERS = {
     "minkowski": ("p", "w"),
     "seuclidean": ("V",),
     "mahalanobis": ("VI", "V"),
+    "braycurtis": ("w",),
     "cosine": ("w",),
     "nan_euclidean": ("missing_values",),
     "psi": ("min_share",),
@@ -86,7 +87,7 @@ class VectorMetric(Metric):
 
     @property
     def triangle(self) -> bool:
-        return self._norm >= 1 or self.kind in ("haversine", "jensenshannon")
+        return self._norm >= 1 or self.kind in ("canberra", "haversine", "jensenshannon")
 
     @property
     def minkowski_p(self) -> float | None:
@@ -297,6 +298,8 @@ def _find_scaling(
     if metric.kind == "mahalanobis":
         labels = list(map(metric.schema.label, range(metric.schema.n_columns)))
         return whitening(samples, params.get("VI"), params.get("V"), labels)
+    if metric.kind == "braycurtis":
+        return weighting(samples, params["w"], 1, centring=False)
     exponent = metric.parameter or _NORMS.get(metric.kind, 2.0)
     return weighting(samples, params["w"], exponent, centring=metric.kind != "cosine")
 

@@ -19,7 +19,7 @@ from bitgrove.distance._metric import Metric, Resolved, check_parameters
 _NAMES = {
     "_vectors": (
         "euclidean sqeuclidean manhattan chebyshev minkowski seuclidean mahalanobis cosine "
-        "correlation haversine nan_euclidean chi2 kl jensenshannon psi"
+        "canberra braycurtis correlation haversine nan_euclidean chi2 kl jensenshannon psi"
     ),
     "_sets": "hamming hamming_count jaccard dice rogerstanimoto russellrao sokalsneath yule",
     "_gower": "gower",
