@@ -1,16 +1,18 @@
 """Contestants that measure distances between dense rows."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from benchmarks.contest import Group, Trial, Workload, require
+from benchmarks.interfaces import FORMS
 
 MATRICES = Group("distances", "Distances between vectors and distributions", "mean", 2)
 SMALL = Group("distances-small", "Distances, in calls of under a millisecond", "mean", 2)
 
 DISTRIBUTIONS = ("chi2", "kl", "jensenshannon", "psi")
-SIMILARITIES = ("dot",)
+SIMILARITIES = ("dot", "pearson", "covariance")
 
 
 def random_rows(metric, n_rows, n_others, n_columns, dtype):
@@ -73,6 +75,10 @@ def scikit_learn(data, threads, metric, form) -> Trial:
     return trial(module.pairwise_distances, *data, metric, n_jobs=n_jobs, **parameters(metric))
 
 
+def numpy(data, threads, metric, form) -> Trial:
+    return trial(np.corrcoef if metric == "pearson" else np.cov, data[0])
+
+
 # faiss's name for each metric, and the root that turns its result into the distance.
 FAISS = {
     "euclidean": ("L2", np.sqrt),
@@ -82,6 +88,8 @@ FAISS = {
     "minkowski": ("Lp", np.cbrt),
     "jensenshannon": ("JensenShannon", np.sqrt),
     "nan_euclidean": ("NaNEuclidean", np.sqrt),
+    "canberra": ("Canberra", None),
+    "braycurtis": ("BrayCurtis", None),
     "dot": ("INNER_PRODUCT", None),
 }
 
@@ -118,6 +126,8 @@ SIMSIMD_HAS = ("euclidean", "sqeuclidean", "cosine", "kl", "jensenshannon", "dot
 
 def contestants(metric, form, dtype):
     """Every peer that offers the work. faiss computes in float32 only."""
+    if metric in SIMILARITIES[1:]:
+        return {"bitgrove": ours, "NumPy": numpy}
     entries = {
         "bitgrove": (ours, True),
         "SciPy": (scipy, form != "paired" and metric not in SCIPY_LACKS),
@@ -137,6 +147,24 @@ def workload(group, metric, n_rows, n_others, n_columns, dtype, form="matrix") -
         contestants(metric, form, dtype),
         {"metric": metric, "form": form},
     )
+
+
+def converted(load, interface):
+    return tuple(map(FORMS[interface], load()))
+
+
+def from_arrays(contestant, data, threads, **options) -> Trial:
+    return contestant(tuple(map(np.ascontiguousarray, data)), threads, **options)
+
+
+def through(interface, base: Workload) -> Workload:
+    """faiss and SimSIMD take only C-ordered arrays, and get them for free."""
+    table = {
+        name: partial(from_arrays, contestant) if name in ("faiss", "SimSIMD") else contestant
+        for name, contestant in base.contestants.items()
+    }
+    load = partial(converted, base.load, interface)
+    return replace(base, label=f"{base.label}-{interface}", load=load, contestants=table)
 
 
 LARGE_CALLS = [
@@ -165,13 +193,26 @@ LARGE_CALLS = [
     ("psi", 500, 500, 32, "float64"),
     ("jensenshannon", 100, 100, 768, "float64"),
     ("dot", 1000, 1000, 768, "float32"),
+    ("pearson", 2000, None, 32, "float64"),
+    ("covariance", 2000, None, 32, "float64"),
+    ("canberra", 1000, 1000, 32, "float32"),
+    ("braycurtis", 1000, 1000, 32, "float32"),
+    ("euclidean", 300, 300, 5000, "float64"),
+    ("manhattan", 300, None, 5000, "float64", "pdist"),
+    ("euclidean", 1_000_000, 1, 16, "float64"),
+    ("manhattan", 1_000_000, 1_000_000, 16, "float32", "paired"),
 ]
 SMALL_CALLS = [
     ("euclidean", 1, 1, 2, "float64"),
     ("cosine", 1, 1, 768, "float32"),
     ("euclidean", 100, 100, 32, "float64"),
 ]
+BASE = workload(MATRICES, "euclidean", 20_000, 100, 32, "float64")
 WORKLOADS = [
+    BASE,
+    BASE.on_one_thread(),
+    *(through(interface, BASE) for interface in ("float64-fortran", "pandas", "polars")),
+    workload(MATRICES, "euclidean", 1000, 1000, 768, "float32").on_one_thread(),
     *(workload(MATRICES, *call) for call in LARGE_CALLS),
     *(workload(SMALL, *call) for call in SMALL_CALLS),
 ]

@@ -4,6 +4,7 @@ A peer is left out only where it is many times slower than another: a k-d tree o
 columns, or brute force on many queries in few. faiss has only float32.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Unavailable, Workload, require
+from benchmarks.interfaces import FORMS
 
 NEAREST = Group("neighbors", "The ten nearest neighbours", "mean distance to the tenth", floor=2)
 WITHIN = Group("radius", "Neighbours within a radius", "neighbours a query", floor=2)
@@ -27,7 +29,7 @@ def queries_and_targets(load, n_queries):
 
 
 def last_distance(data, result) -> float:
-    queries, targets = data
+    queries, targets = map(np.asarray, data)
     last = targets[result[1][:, -1]].astype(np.float64)
     return float(np.linalg.norm(queries - last, axis=1).mean())
 
@@ -37,20 +39,20 @@ def mean_count(lists) -> float:
 
 
 def faiss_for(data, threads):
-    if data[0].dtype != np.float32:
+    if np.asarray(data[0]).dtype != np.float32:
         raise Unavailable("it has no float64")
     faiss = require("faiss")
     faiss.omp_set_num_threads(threads)
     return faiss
 
 
-def our_nearest(data, threads) -> Trial:
+def our_nearest(data, threads, metric="euclidean") -> Trial:
     search = require("bitgrove.distance").nearest_neighbors
-    return Trial(lambda: search(*data, K, n_jobs=threads), partial(last_distance, data))
+    return Trial(lambda: search(*data, K, metric, n_jobs=threads), partial(last_distance, data))
 
 
-def sklearn_nearest(data, threads) -> Trial:
-    model = NearestNeighbors(n_neighbors=K, n_jobs=threads)
+def sklearn_nearest(data, threads, metric="euclidean") -> Trial:
+    model = NearestNeighbors(n_neighbors=K, metric=metric, n_jobs=threads)
     return Trial(lambda: model.fit(data[1]).kneighbors(data[0]), partial(last_distance, data))
 
 
@@ -118,7 +120,42 @@ def on_noise(n_queries, n_targets, n_columns, dtype, peers, radius=None) -> Work
     return workload(f"{n_targets}x{n_columns}_{dtype}", load, n_queries, peers, radius)
 
 
+def tied_rows(n_rows, n_columns):
+    """Each column takes about five values."""
+    return np.rint(datasets.noise(n_rows, n_columns, "float32"))
+
+
+def farthest_first(load):
+    """Every target is nearer to the queries than those before it."""
+    queries, targets = load()
+    return queries, targets[np.argsort(-np.linalg.norm(targets, axis=1))]
+
+
+def converted(load, interface):
+    return tuple(map(FORMS[interface], load()))
+
+
+def variant(base: Workload, label, change, *arguments) -> Workload:
+    return replace(base, label=f"{base.label}_{label}", load=partial(change, base.load, *arguments))
+
+
+def under(metric, base: Workload) -> Workload:
+    return replace(base, label=f"{base.label}_{metric}", options={"metric": metric})
+
+
+SINGLE = on_noise(2000, 10_000, 32, "float32", "brute")
+DOUBLE = on_noise(2000, 10_000, 32, "float64", "")
 WORKLOADS = [
+    SINGLE.on_one_thread(),
+    variant(SINGLE, "sorted", farthest_first),
+    *(variant(DOUBLE, name, converted, name) for name in ("float64-fortran", "pandas", "polars")),
+    *(under(metric, DOUBLE) for metric in ("cosine", "manhattan")),
+    workload("100000x3_ties", partial(tied_rows, 110_000, 3), 10_000, "trees"),
+    workload("10000x16_ties", partial(tied_rows, 12_000, 16), 2000, "brute"),
+    on_noise(100, 100, 8, "float64", "trees"),
+    on_noise(10_000, 1_000_000, 3, "float64", "trees"),
+    on_noise(300, 2000, 5000, "float32", "brute"),
+    on_noise(10_000, 100_000, 2, "float64", "trees", radius=0.03).on_one_thread(),
     on_noise(1, 300_000, 2, "float32", "brute trees"),
     on_noise(1000, 100_000, 2, "float32", "brute trees"),
     on_noise(100_000, 100_000, 2, "float64", "trees"),

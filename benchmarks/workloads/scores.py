@@ -7,6 +7,7 @@ from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, require
+from benchmarks.interfaces import FORMS
 
 from .information import labels
 
@@ -19,6 +20,11 @@ def clustered(n_rows, n_columns, dtype, n_clusters, metric):
     X = datasets.blobs(n_rows, n_columns, 10, dtype)
     found = pairwise_distances_argmin(X, X[:n_clusters])
     return pairwise_distances(X) if metric == "precomputed" else X, found
+
+
+def clustered_in(interface):
+    X, found = clustered(4000, 16, "float64", 10, "euclidean")
+    return FORMS[interface](X), found
 
 
 def silhouette(library, data, threads, metric) -> Trial:
@@ -47,7 +53,14 @@ def both(contestant):
     }
 
 
+def silhouette_workload(label, load, metric="euclidean") -> Workload:
+    return Workload(SILHOUETTE, label, load, both(silhouette), {"metric": metric})
+
+
 POINTS = [
+    (100, 8, "float64", 5, "euclidean"),
+    (4000, 16, "float64", 200, "euclidean"),
+    (600, 5000, "float32", 10, "euclidean"),
     (1000, 8, "float64", 5, "euclidean"),
     (8000, 16, "float64", 10, "euclidean"),
     (8000, 16, "float32", 500, "euclidean"),
@@ -71,15 +84,14 @@ LABEL_SCORES = [
 ]
 WORKLOADS = [
     *(
-        Workload(
-            SILHOUETTE,
-            "{}x{}-{}-k{}-{}".format(*row),
-            partial(clustered, *row),
-            both(silhouette),
-            {"metric": row[-1]},
-        )
+        silhouette_workload("{}x{}-{}-k{}-{}".format(*row), partial(clustered, *row), row[-1])
         for row in POINTS
     ),
+    *(
+        silhouette_workload(f"4000x16-{interface}", partial(clustered_in, interface))
+        for interface in ("pandas", "sparse")
+    ),
+    silhouette_workload("4000x16-float64", partial(clustered_in, "float64")).on_one_thread(),
     *(
         Workload(group, prefix + label, load, both(compare_labels), {"score": score})
         for group, prefix, score in LABEL_SCORES
