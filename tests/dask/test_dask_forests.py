@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 
 import bitgrove
 from bitgrove import ensemble
@@ -210,6 +211,14 @@ def test_rows_in_memory_are_predicted_at_once(client):
     model = RandomForestClassifier(3).fit(cut(X), LABELS).set_params(voting="hard")
     assert set(np.unique(model.predict_proba(X) * 3)) <= {0, 1, 2, 3}
     assert model.score(X, LABELS) == np.mean(model.predict(X) == LABELS)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_score_does_not_depend_on_the_unit(client, unit):
+    y = VALUES * (np.arange(600) // 250)  # Each partition has its own scale, and one is all zero.
+    model = RandomForestRegressor(2, random_state=0).fit(cut(X), y * unit)
+    expected = r2_score(y, model.predict(X) / unit)
+    assert model.score(cut(X), y * unit) == pytest.approx(expected, abs=1e-12)
 
 
 def test_a_constant_target_scores_as_in_scikit_learn(client):

@@ -26,7 +26,9 @@ def score_partitions(client: Client, model: Any, X: Any, y: Any, sample_weight: 
     means = np.array([means for weight, means in found if weight > 0])
     if isinstance(model, Classifying):
         return float(np.average(means, weights=parts))
-    centres, variances, errors = means.transpose(1, 0, 2)
+    exponents, centres, *squares = means.transpose(1, 0, 2)
+    shifts = (exponents - exponents.max(axis=0)).astype(np.int32)
+    centres, (variances, errors) = np.ldexp(centres, shifts), np.ldexp(squares, 2 * shifts)
     centres = centres - centres[0]  # So that a constant target has no variance at all.
     variance, error = parts @ (variances + (centres - parts @ centres) ** 2), parts @ errors
     # As in scikit-learn, a constant target scores 1 if it is met and otherwise 0.
@@ -35,7 +37,7 @@ def score_partitions(client: Client, model: Any, X: Any, y: Any, sample_weight: 
 
 
 def _summarize(place: Place, X: Any, y: Any, sample_weight: Any, model: Any) -> tuple[float, Any]:
-    """The rows' weight; and the share that is right, or each output's mean, variance and error."""
+    """The rows' weight; and the share that is right, or else the outputs' `_find_moments`."""
     classifies = isinstance(model, Classifying)
     with locating(place.number, place.start):
         weights = read_some_weights(sample_weight, place.n_rows)
@@ -55,6 +57,17 @@ def _summarize(place: Place, X: Any, y: Any, sample_weight: Any, model: Any) -> 
         firsts = np.cumsum([0, *map(len, model._classes[:-1])])
         chosen = np.column_stack([shares.argmax(axis=1) for shares in model._by_output(averages)])
         return weight, np.average((chosen + firsts == truths).all(axis=1), weights=weights)
+    return weight, _find_moments(truths, averages, weights)
+
+
+def _find_moments(truths: np.ndarray, predicted: np.ndarray, weights: Any) -> np.ndarray:
+    """A power of two in which no square overflows; and in that unit, mean, variance and error."""
+    if weights is not None:
+        weights = weights / weights.max()
+        truths, predicted, weights = (each[weights > 0] for each in (truths, predicted, weights))
+    sizes = np.maximum(np.abs(truths), np.abs(predicted))
+    exponents = np.frexp(sizes.max(axis=0, initial=np.finfo(float).tiny))[1]
+    truths, predicted = np.ldexp(truths, -exponents), np.ldexp(predicted, -exponents)
     centre = truths[0] + np.average(truths - truths[0], 0, weights)
-    squares = [np.average((truths - other) ** 2, 0, weights) for other in (centre, averages)]
-    return weight, np.array([centre, *squares])
+    squares = [np.average((truths - other) ** 2, 0, weights) for other in (centre, predicted)]
+    return np.array([exponents, centre, *squares])
