@@ -3,6 +3,7 @@
 The statistics of a union follow from those of its parts, so cells merge without their rows.
 """
 
+import math
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -82,7 +83,7 @@ class CellStatistics(Record):
         tail = (self.mean - self.minimum) / self.deviation
         width = (self.maximum - self.minimum) / self.deviation
         # The exponential of each fitted distribution's entropy: the least is the likeliest.
-        entropies = [np.full_like(tail, (2 * np.pi * np.e) ** 0.5), width, np.e * tail]
+        entropies = [np.full_like(tail, (2 * np.pi * math.e) ** 0.5), width, math.e * tail]
         likeliest = np.argmin(entropies, axis=0)
         # Two measures of shape, each over its asymptotic variance. The first is Jarque and Bera's.
         misfits = [
