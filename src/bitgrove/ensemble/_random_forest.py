@@ -6,27 +6,27 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from bitgrove._docstrings import shares_parameters
 from bitgrove.ensemble._forest import BaseForest
 from bitgrove.ensemble._quantiles import Quantiles
 from bitgrove.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from bitgrove.tree._model import Classifying, Regressing
-from bitgrove.tree._parameter_docs import with_shared_docs
+from bitgrove.tree._parameter_docs import CLASSIFYING, FOREST, GROWING, REGRESSING
 from bitgrove.tree._scores import accuracy, r_squared
 
 
-@with_shared_docs
+@shares_parameters(CLASSIFYING, GROWING, FOREST)
 class RandomForestClassifier(Classifying, BaseForest):
     """A random forest of exact CART trees, which averages their class probabilities.
 
     Parameters
     ----------
-    %(forest)s
-    %(class_criterion)s
     max_features : int, float, {"sqrt", "log2"} or None, default="sqrt"
         How many columns to draw at each node, or what share of them. None tries all.
-    %(limits)s
-    %(class_weight)s "balanced_subsample" does so within each tree's sample.
-    %(columns)s
+    class_weight : dict, list of dict, "balanced" or "balanced_subsample", default=None
+        A weight for each class, in one dict an output, which multiplies ``sample_weight``.
+        "balanced" makes every class weigh the same, and "balanced_subsample" does so within each
+        tree's sample.
     voting : {"soft", "hard"}, default="soft"
         Average the trees' class probabilities, or give each tree one vote. Under "hard",
         ``predict_proba`` is the share of the votes.
@@ -94,18 +94,14 @@ n_features_in_, feature_names_in_, feature_importances_, oob_score_, oob_decisio
         return {"oob_decision_function_": padded}
 
 
-@with_shared_docs
+@shares_parameters(REGRESSING, GROWING, FOREST)
 class RandomForestRegressor(Regressing, Quantiles):
     """A random forest of exact CART trees, which averages their predictions.
 
     Parameters
     ----------
-    %(forest)s
-    %(number_criterion)s
     max_features : int, float, {"sqrt", "log2"} or None, default=1.0
         How many columns to draw at each node, or what share of them.
-    %(limits)s
-    %(columns)s
     quantiles : bool, default=False
         Keep the targets in each leaf, which `predict_quantiles` needs.
 

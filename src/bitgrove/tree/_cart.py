@@ -21,7 +21,7 @@ from bitgrove.tree._growing import grow_trees
 from bitgrove.tree._impute import Fillers, fill, find_fillers, send_gaps_with_fillers
 from bitgrove.tree._model import Classifying, Regressing
 from bitgrove.tree._nodes import Nodes
-from bitgrove.tree._parameter_docs import with_shared_docs
+from bitgrove.tree._parameter_docs import CLASSIFYING, GROWING, REGRESSING, TREE
 from bitgrove.tree._plan import CLASS_CRITERIA, GROWTH_CONSTRAINTS, NUMBER_CRITERIA, Plan, make_plan
 from bitgrove.tree._pruning import find_links, in_user_units
 from bitgrove.tree._pruning_path import PruningPath
@@ -150,21 +150,12 @@ class BaseDecisionTree(PruningPath, BaseTree):
         require(len(shapes) <= 1, "the pruning path's columns differ in shape")
 
 
-@with_shared_docs
+@shares_parameters(CLASSIFYING, GROWING, TREE)
 class DecisionTreeClassifier(Classifying, BaseDecisionTree):
     """A CART classification tree, with the exact best split at every node.
 
     It takes tables as they are: strings are categories, and each split learns a side for
     missing values.
-
-    Parameters
-    ----------
-    %(class_criterion)s
-    %(tree)s
-    %(limits)s
-    %(tree_pruning)s
-    %(class_weight)s
-    %(columns)s
 
     Attributes
     ----------
@@ -229,20 +220,12 @@ feature_importances_, tree_
         return super().predict_proba(X)
 
 
-@with_shared_docs
+@shares_parameters(REGRESSING, GROWING, TREE)
 class DecisionTreeRegressor(Regressing, BaseDecisionTree):
     """A CART regression tree, with the exact best split at every node.
 
     It takes tables as they are: strings are categories, and each split learns a side for
     missing values.
-
-    Parameters
-    ----------
-    %(number_criterion)s
-    %(tree)s
-    %(limits)s
-    %(tree_pruning)s
-    %(columns)s
 
     Attributes
     ----------

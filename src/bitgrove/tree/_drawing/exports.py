@@ -1,13 +1,13 @@
 """``export_text``, ``export_graphviz``, ``export_svg`` and ``plot_tree``."""
 
-from collections.abc import Callable
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.utils import check_scalar
 
+from bitgrove._docstrings import shares_parameters
 from bitgrove._extras import import_extra
 from bitgrove.tree._drawing.captions import Captions
 from bitgrove.tree._drawing.dot import write_dot
@@ -16,40 +16,33 @@ from bitgrove.tree._drawing.sketch import make_sketch
 from bitgrove.tree._drawing.svg import write_svg
 from bitgrove.tree._drawing.text import write_listing
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_DOCS = {
-    "tree": """decision_tree : fitted CART, ID3 or C4.5 tree
-    feature_names, class_names : sequence of str, optional
-        Names to show instead of the fitted ones. Classes are in the order of ``classes_``.
-    language : {"en", "zh"}
-    show_missing : bool
-        Say which branches missing values take.""",
-    "boxes": """max_depth : int, "auto" or None
-        The deepest level to draw; the root is at 0. "auto" keeps to 16 boxes side by side and
-        10 splits deep. A dashed box says how many leaves it hides.
-    label : {"all", "root", "none"}
-        The boxes in which figures are named, as in "samples = 12".
-    filled : bool
-        Tint each box by its class and purity, or by its value.
-    impurity, node_ids : bool
-        Show each node's impurity, and its number as in ``nodes()`` and ``apply``.
-    proportion : bool
-        Show shares instead of counts.
-    rounded, rotate : bool
-        Round the corners, and draw from left to right, which suits splits with many branches.
-    precision : int
-        Decimals. Small numbers get more, and so do cuts that would otherwise look the same.""",
-    "out_file": """out_file : path or text file, optional
-        Where to write. A path gets UTF-8. Without it the text is returned.""",
-}
+_SHARED = """
+decision_tree : fitted CART, ID3 or C4.5 tree
+feature_names, class_names : sequence of str, optional
+    Names to show instead of the fitted ones. Classes are in the order of ``classes_``.
+language : {"en", "zh"}
+show_missing : bool
+    Say which branches missing values take.
+max_depth : int, "auto" or None
+    The deepest level to draw; the root is at 0. "auto" keeps to 16 boxes side by side and
+    10 splits deep. A dashed box says how many leaves it hides.
+label : {"all", "root", "none"}
+    The boxes in which figures are named, as in "samples = 12".
+filled : bool
+    Tint each box by its class and purity, or by its value.
+impurity, node_ids : bool
+    Show each node's impurity, and its number as in ``nodes()`` and ``apply``.
+proportion : bool
+    Show shares instead of counts.
+rounded, rotate : bool
+    Round the corners, and draw from left to right, which suits splits with many branches.
+precision : int
+    Decimals. Small numbers get more, and so do cuts that would otherwise look the same.
+out_file : path or text file, optional
+    Where to write. A path gets UTF-8. Without it the text is returned."""
 
 
-def _documented(function: _Function) -> _Function:
-    function.__doc__ = function.__doc__ and function.__doc__ % _DOCS
-    return function
-
-
-@_documented
+@shares_parameters(_SHARED)
 def export_text(
     decision_tree: Any,
     *,
@@ -66,7 +59,6 @@ def export_text(
 
     Parameters
     ----------
-    %(tree)s
     max_depth : int or None
         The depth of the deepest splits to list. The root is at 0.
     spacing : int
@@ -94,7 +86,7 @@ def export_text(
     return write_listing(sketch, int(spacing), show_weights, show_missing)
 
 
-@_documented
+@shares_parameters(_SHARED)
 def export_graphviz(
     decision_tree: Any,
     out_file: Any = None,
@@ -120,9 +112,6 @@ def export_graphviz(
 
     Parameters
     ----------
-    %(tree)s
-    %(out_file)s
-    %(boxes)s
     leaves_parallel : bool
         Put all leaves in the last row.
     special_characters : bool
@@ -147,7 +136,7 @@ def export_graphviz(
     return _deliver(write_dot(captions, fontname, rounded, rotate, leaves_parallel), out_file)
 
 
-@_documented
+@shares_parameters(_SHARED)
 def export_svg(
     decision_tree: Any,
     out_file: Any = None,
@@ -170,12 +159,6 @@ def export_svg(
 
     Each box has a bar of its classes' shares, and a branch is as thick as its share of the weight.
 
-    Parameters
-    ----------
-    %(tree)s
-    %(out_file)s
-    %(boxes)s
-
     Examples
     --------
     >>> from bitgrove.tree import DecisionTreeClassifier, export_svg
@@ -192,7 +175,7 @@ def export_svg(
     return _deliver(write_svg(scene), out_file)
 
 
-@_documented
+@shares_parameters(_SHARED)
 def plot_tree(
     decision_tree: Any,
     *,
@@ -216,8 +199,6 @@ def plot_tree(
 
     Parameters
     ----------
-    %(tree)s
-    %(boxes)s
     ax : matplotlib Axes, optional
         They are cleared first. By default the current axes or, if no figure is open, a new figure
         of the tree's size.
