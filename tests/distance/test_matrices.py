@@ -136,6 +136,15 @@ def test_rows_without_direction_are_like_nothing():
     assert_array_equal(pairwise_similarity([[0.1] * 3], [[0.1] * 3, [1, 2, 4]], "pearson"), 0)
 
 
+@pytest.mark.parametrize(("dtype", "size"), [(np.float32, 1e20), (np.float64, 1e160)])
+@pytest.mark.parametrize(("name", "n_rows"), [("dot", 2), ("covariance", 2), ("covariance", 40)])
+def test_products_that_overflow_are_refused(name, n_rows, dtype, size):
+    X = np.resize(np.array([[size, size, 0], [size, -size, 0]], dtype), (n_rows, 3))
+    with pytest.raises(ValueError, match=f"overflow {np.dtype(dtype)}.*Rescale"):
+        pairwise_similarity(X, metric=name)
+    assert np.isfinite(pairwise_similarity(X, np.ones_like(X), name)).all()
+
+
 def test_bad_similarities_are_explained():
     with pytest.raises(ValueError, match="'euclidean' is not a similarity"):
         pairwise_similarity(np.ones((2, 2)), metric="euclidean")

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from bitgrove._checks import FLOATS, INTEGERS, require, require_array, require_type, require_within
 from bitgrove._input import Schema, read_like, read_table
 from bitgrove._input.schema import object_array
-from bitgrove.distance._metric import TYPE_NAMES, Items, Metric, Resolved, check_parameters
+from bitgrove.distance._metric import Items, Metric, Resolved, TypedMetric, check_parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class _Columns:
 
 
 @dataclass(frozen=True, eq=False)
-class PrecomputedMetric(Metric):
+class PrecomputedMetric(TypedMetric):
     """Each row holds its distances to `n_targets` items. Nothing is assumed of them."""
 
     n_targets: int
@@ -65,10 +65,6 @@ class PrecomputedMetric(Metric):
 
     name = "precomputed"
     symmetric = False
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(self.type_name)
 
     def read(self, X: Any, argument: str = "X") -> GivenRows:
         values = _read_distances(X, argument)
@@ -93,7 +89,7 @@ class PrecomputedMetric(Metric):
         return build(self.name, {}, X, Y)
 
     def check(self) -> None:
-        require(self.type_name in TYPE_NAMES, f"distances cannot be {self.type_name!r}")
+        super().check()
         require(self.n_targets > 0, "the distances have no columns")
 
     def check_items(self, items: Any) -> None:

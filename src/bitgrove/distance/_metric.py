@@ -16,10 +16,9 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from bitgrove._checks import FLOATS, require_array
+from bitgrove._checks import FLOATS, require, require_array
 from bitgrove._state import Record
 
-TYPE_NAMES = ("float32", "float64")
 # A block of distances starts at a multiple of this many targets, so they may be packed in panels.
 TARGET_STEP = 64
 
@@ -151,6 +150,19 @@ class Metric(Record):
 
 # A metric, the items of X, and those of Y. Without Y, the last two are the same object.
 Resolved = tuple[Metric, Any, Any]
+
+
+class TypedMetric(Metric):
+    """A metric that takes its dtype from its input. Subclasses have the field ``type_name``."""
+
+    type_name: str
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self.type_name)
+
+    def check(self) -> None:
+        require(self.type_name in ("float32", "float64"), f"distances cannot be {self.type_name!r}")
 
 
 def check_parameters(name: str, params: dict[str, Any], *allowed: str) -> None:

@@ -11,13 +11,13 @@ from bitgrove._core.sequence import grid
 from bitgrove._docstrings import shares_parameters
 from bitgrove._memory import require_memory
 from bitgrove._threads import checkpoint
-from bitgrove.distance._metric import TYPE_NAMES, Resolved, check_parameters
+from bitgrove.distance._metric import Resolved, TypedMetric, check_parameters
 from bitgrove.distance._sequences import NO_WINDOW, SequenceMetric, Sequences
 from bitgrove.distance._series_input import column_names, read_collection, read_series
 
 
 @dataclass(frozen=True, eq=False)
-class WarpingMetric(SequenceMetric):
+class WarpingMetric(SequenceMetric, TypedMetric):
     """Series have `n_channels`. Frames that have the columns in `names` are put in that order."""
 
     window: int
@@ -29,10 +29,6 @@ class WarpingMetric(SequenceMetric):
 
     def __post_init__(self) -> None:
         _read_window(self.window)
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(self.type_name)
 
     def read(self, X: Any, argument: str = "X") -> Sequences:
         series = read_collection(X, argument, self.names).series
@@ -56,7 +52,7 @@ class WarpingMetric(SequenceMetric):
         return 3e-9 + 1e-10 * n_cells * self.n_channels
 
     def check(self) -> None:
-        require(self.type_name in TYPE_NAMES, f"distances cannot be {self.type_name!r}")
+        super().check()
         require(self.n_channels > 0, "the series have no channels")
 
     def check_items(self, items: Any) -> None:

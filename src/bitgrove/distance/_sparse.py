@@ -8,7 +8,7 @@ import numpy as np
 
 from bitgrove._checks import require, require_type
 from bitgrove._input import Schema, read_like, read_table
-from bitgrove.distance._metric import TYPE_NAMES, Metric, Resolved, Targets, check_parameters
+from bitgrove.distance._metric import Resolved, Targets, TypedMetric, check_parameters
 from bitgrove.distance._postings import Measure, SparseRows, SparseTargets
 
 _METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine")
@@ -17,7 +17,7 @@ _MINKOWSKI: dict[Any, str] = {1: "manhattan", 2: "euclidean"}
 
 
 @dataclass(frozen=True, eq=False)
-class SparseMetric(Metric):
+class SparseMetric(TypedMetric):
     """Sums are float64, whatever the type of the results."""
 
     formula: str
@@ -27,10 +27,6 @@ class SparseMetric(Metric):
     @property
     def name(self) -> str:
         return self.formula
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(self.type_name)
 
     @property
     def triangle(self) -> bool:
@@ -55,7 +51,7 @@ class SparseMetric(Metric):
         return self.measure.seconds_per_pair(a, b)
 
     def check(self) -> None:
-        require(self.type_name in TYPE_NAMES, f"distances cannot be {self.type_name!r}")
+        super().check()
         require(self.formula in (*_METRICS, *_SIMILARITIES.values()), "the metric is not known")
 
     def check_items(self, items: Any) -> None:

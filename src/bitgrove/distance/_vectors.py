@@ -21,11 +21,10 @@ from bitgrove.distance._formulas import (
     vector_kernel,
 )
 from bitgrove.distance._metric import (
-    TYPE_NAMES,
     DenseRows,
-    Metric,
     Resolved,
     Targets,
+    TypedMetric,
     check_parameters,
 )
 from bitgrove.distance._scalings import Scaling, standardising, weighting, whitening
@@ -48,7 +47,7 @@ _NORM_NAMES = {p: name for name, p in _NORMS.items()}
 
 
 @dataclass(frozen=True, eq=False)
-class VectorMetric(Metric):
+class VectorMetric(TypedMetric):
     """A metric on rows that have the columns of `schema`.
 
     Attributes
@@ -76,10 +75,6 @@ class VectorMetric(Metric):
     @property
     def name(self) -> str:
         return self.kind
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(self.type_name)
 
     @property
     def symmetric(self) -> bool:
@@ -176,7 +171,7 @@ class VectorMetric(Metric):
         return self.measure.seconds_per_pair(a.values.shape[1])
 
     def check(self) -> None:
-        require(self.type_name in TYPE_NAMES, f"distances cannot be {self.type_name!r}")
+        super().check()
         form, n_columns = self.formula.form, self.schema.n_columns
         require(form != "sphere" or n_columns == 2, "points on a sphere need 2 columns")
         require(0 < self.unit < inf, "the metric's unit is no positive number")
@@ -246,12 +241,23 @@ def _read_samples(name: str, X: Any, Y: Any) -> tuple[Schema, str, list[np.ndarr
 
 def _with_samples(metric: VectorMetric, samples: list[np.ndarray]) -> Resolved:
     items, largest = zip(*map(metric.prepare, samples, "XY"), strict=True)
+    if metric.kind in ("dot", "covariance"):
+        _require_finite_products(metric, largest[0], largest[-1])
     if (unit := metric.measure.safe_unit(max(largest))) != 1:
         if unit > 1 and metric.kind == "nan_euclidean":
             _require_one_scale(metric, items, unit)
         metric = replace(metric, unit=unit)
         items = tuple(DenseRows(rows.values / unit) for rows in items)
     return metric, items[0], items[-1]
+
+
+def _require_finite_products(metric: VectorMetric, first: float, second: float) -> None:
+    """A sum that overflows on the way ends as NaN, or as an infinity of either sign."""
+    if first * second * metric.schema.n_columns > float(np.finfo(metric.dtype).max):
+        raise ValueError(
+            f"Products of values as large as {first:.3g} and {second:.3g} can overflow "
+            f"{metric.type_name}, in which metric={metric.kind!r} is computed here. Rescale them."
+        )
 
 
 def _require_one_scale(metric: VectorMetric, items: tuple[DenseRows, ...], unit: float) -> None:
