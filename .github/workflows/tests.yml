@@ -32,10 +32,7 @@ jobs:
             command: CC=clang python3 scripts/run.py test
           - name: A CPU without AVX
             python: "3.11"
-            command: |
-              sudo apt-get update
-              sudo apt-get install --yes qemu-user
-              python3 scripts/run.py emulate
+            command: python3 scripts/run.py emulate
           - name: Sanitizers
             python: "3.11"
             command: python3 scripts/run.py sanitize
@@ -46,4 +43,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
+      # Without Graphviz, the tests that give it DOT files are skipped.
+      - run: sudo apt-get update && sudo apt-get install --yes graphviz qemu-user
       - run: ${{ matrix.command }}

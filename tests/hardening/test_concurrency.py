@@ -2,6 +2,7 @@
 
 import faulthandler
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -119,7 +120,9 @@ def test_threads_share_a_model_from_its_first_use(family):
 
 def works_in_a_fork(check):
     if not (child := os.fork()):
-        faulthandler.dump_traceback_later(300, exit=True, file=2)  # It ends a deadlock.
+        # The alarm ends a deadlock. faulthandler's timer would wait for the parent's timer thread.
+        faulthandler.register(signal.SIGALRM, file=2, chain=True)
+        signal.alarm(300)
         try:
             check()
             os._exit(0)

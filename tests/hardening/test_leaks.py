@@ -42,9 +42,9 @@ def quick_collections():
     gc.unfreeze()
 
 
-def leaks(work, slack=0):
+def leaks(work, slack=0, n_rounds=60):
     """Caches fill up and allocators settle, but a leak grows in every round."""
-    used = np.zeros(60, np.int64)
+    used = np.zeros(n_rounds, np.int64)
     for turn in range(len(used)):
         work()
         used[turn] = memory_in_use()
@@ -82,10 +82,11 @@ def test_no_failed_fit_leaks(name):
 @pytest.mark.parametrize("model", ["cart-array", "forest-array", "kmeans-array"])
 def test_a_thousand_fits_on_threads_take_no_more_memory_than_the_first(model):
     go = prepare(CALLS[f"{model}.fit"], 2, DATA)
-    used = []
+
+    def fit_often():
+        for _ in range(1000):
+            go()
+
+    # One reading can be high: a thread that has been joined may not have freed its caches yet.
     with eager_threads():
-        for n_fits in 200, 1000:
-            for _ in range(n_fits):
-                go()
-            used.append(memory_in_use())
-    assert used[1] - used[0] < 16 * 1000  # The least that can be allocated, for each fit.
+        assert not leaks(fit_often, slack=16 * 1000 - 1, n_rounds=4)  # A block is 16 bytes or more.
