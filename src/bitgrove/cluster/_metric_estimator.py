@@ -14,8 +14,10 @@ from bitgrove.distance._metric import Items, Metric
 from bitgrove.distance._vocabulary import ALIASES, resolve
 
 _TAKE_GAPS = ("gower", "nan_euclidean")
-_TAKE_SPARSE = ("euclidean", "sqeuclidean", "manhattan", "minkowski", "cosine", "jaccard", "dice")
-_TAKE_SPARSE += ("rogerstanimoto", "russellrao", "sokalsneath", "yule")
+_TAKE_SPARSE = (
+    *("euclidean", "sqeuclidean", "manhattan", "minkowski", "cosine"),
+    *("jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"),
+)
 _NOT_NEGATIVE = ("precomputed", "chi2", "kl", "jensenshannon", "psi")
 
 
