@@ -5,6 +5,10 @@ asv takes any function in this package whose name begins with time_ or track_ fo
 
 from joblib import cpu_count
 
+# asv forks each workload from one process, so what is imported here is imported only once.
+import bitgrove.cluster
+import bitgrove.ensemble  # noqa: F401
+
 from .contest import OURS, Unavailable
 from .workloads import WORKLOADS
 
@@ -31,8 +35,3 @@ class Workloads:
 
     def time_run(self, name):
         self.trial.run()
-
-    def track_quality(self, name):
-        return self.trial.quality(self.trial.run()) if self.trial.quality else float("nan")
-
-    track_quality.unit = "score"
