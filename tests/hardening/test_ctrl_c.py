@@ -8,7 +8,9 @@ import pytest
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from bitgrove import cluster, distance, ensemble, metrics, mixture, tree
+from bitgrove import cluster, distance, ensemble, feature_selection, info, metrics, mixture, tree
+from bitgrove.distance import graph, text
+from public_calls import Data
 from runtime_calls import (
     FAMILIES,
     assert_usual,
@@ -84,6 +86,17 @@ def factor_a_covariance():
     return partial(distance.pdist, noise(3, 5000), "mahalanobis", V=np.eye(5000))
 
 
+def move_words():
+    vectors = {f"w{i}": row for i, row in enumerate(noise(4000, 20))}
+    texts = [list(vectors)[start::4] for start in range(4)]
+    return partial(text.word_movers_distances, texts * 25, vectors=vectors)
+
+
+def search_documents():
+    documents = [["all", f"w{i % 100}"] for i in range(50_000)]
+    return partial(text.BM25().fit(documents).search, [["all"]] * 200_000)
+
+
 # Each makes a call of several seconds at the least, and most of hours.
 LONG_CALLS = {
     "cart": lambda: chain(tree.DecisionTreeClassifier(), 1_000_000),
@@ -109,6 +122,9 @@ LONG_CALLS = {
     "canopy": lambda: fit(cluster.Canopy(0.2, 0.1), 200_000, 30),
     "ward": lambda: fit(cluster.AgglomerativeClustering(), 200_000, 30),
     "single": lambda: fit(cluster.AgglomerativeClustering(linkage="single"), 200_000, 30),
+    "average": lambda: fit(cluster.AgglomerativeClustering(linkage="average"), 8000, 2000),
+    "divisive": lambda: fit(cluster.DivisiveClustering(), 8000, 2),
+    "leaf order": lambda: partial(cluster.linkage, noise(5000, 2), "ward", optimal_ordering=True),
     "birch": lambda: fit(cluster.Birch(branching_factor=100_000), 100_000, 20),
     "cure": lambda: fit(cluster.CURE(sample_size=None), 40_000, 30),
     "chameleon": lambda: fit(cluster.Chameleon(n_init=10**6), 20_000, 2),
@@ -128,6 +144,16 @@ LONG_CALLS = {
     "silhouette": lambda: partial(
         metrics.silhouette_score, noise(400_000, 4), np.arange(400_000) % 4
     ),
+    "mutual information": lambda: partial(
+        feature_selection.mutual_info_regression, noise(200_000, 50), noise(200_000)[::-1]
+    ),
+    "information matrix": lambda: partial(info.mutual_information_matrix, noise(5000, 3000) > 0),
+    "channel": lambda: partial(
+        info.channel_capacity, Data(2000, 1000)["channel"], tol=1e-15, max_iter=10**8
+    ),
+    "word movers": move_words,
+    "bm25": search_documents,
+    "heat traces": lambda: partial(graph.heat_traces, [Data(10**6)["graph"]] * 300),
     "pdist": lambda: partial(distance.pdist, abs(noise(4000, 2000)), "jensenshannon"),
     "mahalanobis": factor_a_covariance,
     "close sparse rows": close_sparse_rows,
