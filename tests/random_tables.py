@@ -1,6 +1,7 @@
 """Seeded random tables with ties, gaps, categories and weights."""
 
 import numpy as np
+from scipy import sparse
 
 from bitgrove.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -45,3 +46,8 @@ def random_weights(rng, n_rows):
     ]
     weights[0] = 1
     return weights.astype(float)
+
+
+def random_sparse(shape, **options):
+    """The same matrix each time. SciPy calls the seed ``rng`` only from version 1.15."""
+    return sparse.random_array(shape, random_state=np.random.default_rng(0), **options)

@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bitgrove.cluster import KMeans
+from random_tables import random_sparse
 
 X = make_blobs(300, 3, centers=4, random_state=0)[0]
 RANDOM_START = "Repeating a row changes which rows the seeded draws pick."
@@ -83,7 +84,7 @@ def test_close_float32_rows_keep_their_distance(layout):
 @pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 1e3), (np.float64, 1e9)])
 @pytest.mark.parametrize("n_rows", [1, 3, 400])
 def test_wide_sparse_rows_with_one_large_column(dtype, offset, n_rows):
-    wide = sparse.random_array((400, 9000), density=2e-3, rng=0)
+    wide = random_sparse((400, 9000), density=2e-3)
     matrix = sparse.hstack([wide, offset + X[np.arange(400) % 300, :1]], format="csr", dtype=dtype)
     model = KMeans(20, random_state=0).fit(matrix)
     expected = cdist(matrix[:n_rows].toarray(), model.cluster_centers_)
@@ -114,7 +115,7 @@ def peak_bytes(function):
 
 
 def test_sparse_input_is_never_made_dense():
-    matrix = sparse.random_array((5000, 20_000), density=5e-4, format="csr", rng=0)
+    matrix = random_sparse((5000, 20_000), density=5e-4, format="csr")
     assert peak_bytes(lambda: KMeans(4, random_state=0).fit_transform(matrix)) < 30e6
 
 

@@ -13,6 +13,7 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 
 from bitgrove.cluster import MiniBatchKMeans
+from random_tables import random_sparse
 
 X = make_blobs(2000, 5, centers=12, random_state=0)[0]
 WEIGHTS = np.random.default_rng(0).exponential(size=len(X))
@@ -144,7 +145,7 @@ def test_the_labels_of_a_step_are_those_of_a_full_search(dtype, n_clusters):
 
 
 def test_small_batches_of_wide_sparse_rows_move_the_centres_as_dense_ones_do():
-    rows = sparse.random_array((120, 20_000), density=1e-3, format="csr", rng=0)
+    rows = random_sparse((120, 20_000), density=1e-3, format="csr")
     rows = rows.multiply(np.linspace(1, 2, 120)[:, None]).tocsr()
     options = {"init": rows[:12].toarray() / 2, "reassignment_ratio": 0.2, "random_state": 0}
     ours, dense = MiniBatchKMeans(12, **options), MiniBatchKMeans(12, **options)

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
@@ -21,6 +20,7 @@ from bitgrove.distance._blocks import full_matrix
 from bitgrove.distance._question import NeedsChecking, Question
 from bitgrove.distance._tree_search import TreeSearch
 from bitgrove.distance._vocabulary import resolve
+from random_tables import random_sparse
 
 DTYPES = [np.float32, np.float64]
 ROUTES = ["tree", "tiles", "codes"]
@@ -247,7 +247,7 @@ def test_a_large_y_is_checked_while_it_is_searched(n_queries, n_columns, row):
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "jaccard"])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_sparse_rows(metric, dtype):
-    Y = sparse.random_array((1300, 60), density=0.05, format="csr", dtype=dtype, rng=0)
+    Y = random_sparse((1300, 60), density=0.05, format="csr", dtype=dtype)
     check(Y[:2], Y, 4, metric)
     check(Y[:40].toarray(), Y, 4, metric)
     check(Y[:200], None, 4, metric)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from scipy.sparse import random_array
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.inspection import partial_dependence
@@ -21,6 +20,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from bitgrove import _core
 from bitgrove.ensemble import RandomForestClassifier, RandomForestRegressor
 from bitgrove.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from random_tables import random_sparse
 
 MODELS = [
     DecisionTreeClassifier(),
@@ -113,7 +113,7 @@ def test_bad_settings_name_their_cause(model, y, message):
 
 
 def test_sparse_input_is_never_made_dense():
-    wide = random_array((200_000, 1_000_000), density=1e-8, rng=0, format="csr")  # 1.6 TB if dense
+    wide = random_sparse((200_000, 1_000_000), density=1e-8, format="csr")  # 1.6 TB if dense
     y = np.diff(wide.indptr) > 0
     tree = DecisionTreeClassifier(max_depth=3).fit(wide, y)
     assert tree.predict(wide).sum() >= 3
