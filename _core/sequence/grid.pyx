@@ -23,6 +23,13 @@ cdef enum:
     # A pair of strings up to this long is measured on the stack.
     SHORT = 400
 
+# A sum of squares below this may lack terms that underflowed.
+cdef real DOUBTFUL_SUM = 2.0 ** -900
+# Values from here up are equal, or differ by enough to be squared.
+cdef real FAINT_VALUE = 2.0 ** -450
+# After this every square is precise, and the largest values allowed are still finite.
+cdef real MAGNIFICATION = 2.0 ** 550
+
 
 def find_unusable(const real[:, ::1] values, double largest):
     """The flat position of the first value that is NaN or beyond `largest` in size, or -1."""
@@ -63,15 +70,40 @@ cdef int64_t find_longest(const int64_t[:, ::1] spans) noexcept:
     return longest
 
 
+cdef inline Pair pair_of(
+    const Grid* grid, const real* x, Span a, const real* y, Span b
+) noexcept nogil:
+    return Pair(x + a.start * grid.n_channels, y + b.start * grid.n_channels, a.length, b.length, 1)
+
+
+cdef bint holds_faint(const real* values, int64_t count) noexcept nogil:
+    cdef int64_t i, n_faint = 0
+    for i in range(count):
+        n_faint += (0 < fabs(values[i])) & (fabs(values[i]) < FAINT_VALUE)
+    return n_faint > 0
+
+
+cdef inline real settle(
+    const Grid* grid, Pair pair, real total, real* room, uint16_t* moves, Watch* watch
+) except -1 nogil:
+    """The warping distance from a sweep's total. If squares were lost, the sweep is done again."""
+    if total >= DOUBTFUL_SUM or not (
+        holds_faint(pair.x, pair.n * grid.n_channels)
+        or holds_faint(pair.y, pair.m * grid.n_channels)
+    ):
+        return sqrt(total)
+    pair.scale = MAGNIFICATION
+    return sqrt(sweep_pair(<Warping*>NULL, grid[0], &pair, room, moves, watch)) / MAGNIFICATION
+
+
 cdef real measure_pair(
     const Grid* grid, const real* x, Span a, const real* y, Span b, real* room, Watch* watch
 ) except -1 nogil:
-    cdef Pair pair = Pair(
-        x + a.start * grid.n_channels, y + b.start * grid.n_channels, a.length, b.length
-    )
+    cdef Pair pair = pair_of(grid, x, a, y, b)
     if grid.editing:
         return sweep_pair(<Editing*>NULL, grid[0], &pair, room, NULL, watch)
-    return sqrt(sweep_pair(<Warping*>NULL, grid[0], &pair, room, NULL, watch))
+    cdef real total = sweep_pair(<Warping*>NULL, grid[0], &pair, room, NULL, watch)
+    return settle(grid, pair, total, room, NULL, watch)
 
 
 def paired(
@@ -130,7 +162,7 @@ def measure(a, b, cutoff, costs, /):
 def path_bytes(int64_t n, int64_t m, int64_t window):
     """The memory that `warp_path` needs for its moves."""
     cdef Grid grid = read_grid(1, 1, window, None)
-    cdef Pair pair = Pair(NULL, NULL, n, m)
+    cdef Pair pair = Pair(NULL, NULL, n, m, 1)
     return <object>moves_per_diagonal(&pair, band_of(&grid, n, m)) * (n + m) * sizeof(uint16_t)
 
 
@@ -138,14 +170,16 @@ def warp_path(const real[:, ::1] x, const real[:, ::1] y, int64_t window):
     """The pairs of steps on a best path. The summed squares must not overflow."""
     cdef Grid grid = read_grid(x.shape[1], y.shape[1], window, None)
     cdef Watch watch = Watch(0, <PyObject*>None)
-    cdef Pair pair = Pair(&x[0, 0], &y[0, 0], x.shape[0], y.shape[0])
+    cdef Pair pair = Pair(&x[0, 0], &y[0, 0], x.shape[0], y.shape[0], 1)
     cdef real[::1] room = np.empty(pair_room(&grid, max(pair.n, pair.m)))
     cdef uint16_t[::1] moves = np.empty(path_bytes(pair.n, pair.m, window) // 2, np.uint16)
     path = np.empty((pair.n + pair.m, 2), np.int64)
     cdef int64_t[:, ::1] steps = path
     cdef int64_t count
+    cdef real total
     with nogil:
-        sweep_pair(<Warping*>NULL, grid, &pair, &room[0], &moves[0], &watch)
+        total = sweep_pair(<Warping*>NULL, grid, &pair, &room[0], &moves[0], &watch)
+        settle(&grid, pair, total, &room[0], &moves[0], &watch)
         count = trace_back(&pair, band_of(&grid, pair.n, pair.m), &moves[0], &steps[0, 0])
     return path[:count][::-1].copy()
 
@@ -155,7 +189,8 @@ cdef struct Matrix:
     const real* x
     const real* y
     const Span* rows
-    real* room
+    real* group_room
+    real* pair_room
     Watch watch
 
 
@@ -180,15 +215,16 @@ cdef int fill_group(
     cdef const real* x
     cdef real cell
     cdef Group group
+    cdef Pair pair
     if not suits_lanes(grid, spans, members, count):
         for row in range(out.shape[0]):
             for lane in range(count):
                 out[row, first + members[lane]] = measure_pair(
-                    grid, matrix.x, matrix.rows[row], matrix.y, spans[members[lane]], matrix.room,
-                    &matrix.watch,
+                    grid, matrix.x, matrix.rows[row], matrix.y, spans[members[lane]],
+                    matrix.pair_room, &matrix.watch,
                 )
         return 0
-    pack_group(&group, grid, matrix.y, spans, members, count, matrix.room)
+    pack_group(&group, grid, matrix.y, spans, members, count, matrix.group_room)
     for row in range(out.shape[0]):
         x = matrix.x + matrix.rows[row].start * grid.n_channels
         if grid.editing:
@@ -197,7 +233,10 @@ cdef int fill_group(
             sweep_group(<Warping*>NULL, grid, &group, x, matrix.rows[row].length, &matrix.watch)
         for lane in range(count):
             cell = group.cells[group.lengths[lane] * WIDTH + lane]
-            out[row, first + members[lane]] = cell if grid.editing else sqrt(cell)
+            if not grid.editing:
+                pair = pair_of(grid, matrix.x, matrix.rows[row], matrix.y, spans[members[lane]])
+                cell = settle(grid, pair, cell, matrix.pair_room, NULL, &matrix.watch)
+            out[row, first + members[lane]] = cell
     return 0
 
 
@@ -209,14 +248,13 @@ def fill(
     """Write the distance from each sequence of `x` to each of `y`, which go in the lanes."""
     cdef Grid grid = read_grid(x.shape[1], y.shape[1], window, costs)
     cdef int64_t longest = find_longest(y_spans), first = 0, count, i
-    cdef int64_t size = max(
-        min(group_room(&grid, longest), MAX_GROUP_ROOM),
-        pair_room(&grid, max(longest, find_longest(x_spans))),
-    )
-    cdef real[::1] room = np.empty(size + 8)
+    cdef int64_t for_group = min(group_room(&grid, longest), MAX_GROUP_ROOM)
+    cdef int64_t for_pair = pair_room(&grid, max(longest, find_longest(x_spans)))
+    cdef real[::1] room = np.empty(for_group + for_pair + 8)
     cdef real* aligned = &room[(-<size_t>&room[0] & 63) // sizeof(real)]
     cdef Matrix matrix = Matrix(
-        grid, &x[0, 0], &y[0, 0], spans_of(x_spans), aligned, Watch(0, <PyObject*>checkpoint)
+        grid, &x[0, 0], &y[0, 0], spans_of(x_spans), aligned, aligned + for_group,
+        Watch(0, <PyObject*>checkpoint),
     )
     cdef const Span* spans = spans_of(y_spans)
     cdef int32_t order[CHUNK]

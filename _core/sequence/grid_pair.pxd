@@ -17,6 +17,8 @@ cdef struct Pair:
     const real* y
     int64_t n
     int64_t m
+    # A power of two that all values are multiplied by.
+    real scale
 
 
 cdef inline int64_t pair_room(const Grid* grid, int64_t longest) noexcept nogil:
@@ -75,9 +77,9 @@ cdef inline real sweep_pair(
     memset(room, 0, pair_room(&grid, max(n, m)) * sizeof(real))
     for c in range(grid.n_channels):
         for i in range(n):
-            x[c * stride + i + 1] = pair.x[i * grid.n_channels + c]
+            x[c * stride + i + 1] = pair.x[i * grid.n_channels + c] * pair.scale
         for i in range(m):
-            y[c * stride + m - 1 - i] = pair.y[i * grid.n_channels + c]
+            y[c * stride + m - 1 - i] = pair.y[i * grid.n_channels + c] * pair.scale
     for diagonal in range(1, n + m + 1):
         i = first = first_row(pair, band, diagonal)
         last = min(n, diagonal - 1, (diagonal + band.below) // 2)

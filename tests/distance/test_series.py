@@ -43,6 +43,29 @@ def test_every_route_matches_dtaidistance_with_the_same_bits(window, n_channels,
 
 
 @pytest.mark.kernel
+@pytest.mark.parametrize("power", [-470, -520, -700, -1000])
+@pytest.mark.parametrize("n_channels", [1, 2])
+def test_a_tiny_unit_changes_neither_distances_nor_paths(power, n_channels):
+    X = make_series(40, 5, 30, n_channels)
+    tiny = [np.ldexp(x, power) for x in X]
+    matrix = pairwise_distances(tiny, metric="dtw", window=6)
+    np.testing.assert_allclose(np.ldexp(matrix, -power), expected(X, 6), rtol=1e-12)
+    assert np.array_equal(
+        paired_distances(tiny[1:], tiny[:-1], "dtw", window=6), matrix.diagonal(1)
+    )
+    assert dtw(tiny[0], tiny[1], window=6) == matrix[0, 1]
+    assert np.array_equal(dtw_path(tiny[0], tiny[1]), dtw_path(X[0], X[1]))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("gap", [1e-200, 5e-324])
+def test_a_tiny_difference_counts_beside_the_largest_values(gap):
+    x, y = [1e140, 0, -1e140, 3], [1e140, 1e140, gap, -1e140, 3]
+    assert dtw(x, y) == gap
+    assert dtw_path(x, y).tolist() == [[0, 0], [0, 1], [1, 2], [2, 3], [3, 4]]
+
+
+@pytest.mark.kernel
 def test_many_series_and_one_very_long_one():
     X = make_series(1100, 2, 9) + make_series(1, 70_000, 70_000)
     matrix = pairwise_distances(X[:3], X, "dtw")

@@ -25,8 +25,6 @@ _HAS_UNIT = [
     (r"dbscan|c45|chi_square|agglomerative.fit$|partial_fit|\.[ab]ic", "weights|counts"),
     # The true result is beyond float64.
     (r"sqeuclidean|\[dot|\[covariance|sting.query", "X"),
-    # The documented limit of DTW: differences under 1e-154 are lost.
-    ("dtw", r"X \* 2\*\*-"),
     # The radius of a metric without a unit has none, and given variances have the old one.
     (r"radius.*\[(seuc|mahal|cos|corr|gower|chi2)|mixture.fit\[init|heat_traces", ""),
 ]

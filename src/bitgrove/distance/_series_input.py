@@ -11,7 +11,7 @@ from bitgrove._input.columns import ColumnError, require_float_exact
 from bitgrove._input.sources import check_size
 from bitgrove.distance._sequences import Sequences, as_list, describe
 
-# Sums of the squares of larger values could overflow.
+# Sums of the squares of larger values could overflow, and so could the kernel's MAGNIFICATION.
 _LARGEST = 1e140
 
 
