@@ -1,11 +1,17 @@
-"""Passes over counts or probabilities. Their logarithms are left to NumPy's vector code."""
+"""Passes over counts or probabilities. Each array of counts comes with its total."""
 
-import numpy as np
+from libc.float cimport DBL_MAX, DBL_MIN
 
-from libc.float cimport DBL_MIN
+from distance.elementary cimport load_first, logarithm
+from distance.real cimport INFINITY, LANES, if_less, load, splat, store, vreal
 
 cdef enum:
     N_SUMS = 8  # The same at every CPU level, so that all round alike.
+
+cdef enum Sum:
+    ENTROPY
+    DIVERGENCE
+    TO_AVERAGE
 
 
 def add_up(const double[::1] counts):
@@ -28,31 +34,56 @@ def add_up(const double[::1] counts):
     return total, low == 0 and total == total
 
 
-cdef inline double ratio_of(double share, double other) noexcept nogil:
-    """A ratio whose logarithm is finite where the share is 0, so that their product is 0."""
-    cdef double ratio = share / other
-    return ratio if ratio > DBL_MIN else DBL_MIN
+cdef inline vreal term_of(vreal share, vreal ratio) noexcept nogil:
+    """share × log(ratio), which is 0 where the share is, even if the ratio is NaN."""
+    ratio = if_less(splat(DBL_MIN), ratio, ratio, splat(DBL_MIN))
+    return share * if_less(splat(DBL_MAX), ratio, splat(INFINITY), logarithm(ratio))
 
 
-def compare(
+cdef inline vreal terms_of(Sum kind, vreal p, vreal q) noexcept nogil:
+    if kind == ENTROPY:
+        return term_of(p, p)
+    if kind == DIVERGENCE:
+        return term_of(p, p / (q + splat(0)))  # -0.0 + 0.0 is 0.0.
+    return term_of(p, (p + p) / (p + q)) + term_of(q, (q + q) / (p + q))
+
+
+cdef inline double add_terms(
+    Sum kind, const double[::1] p, double p_total, const double[::1] q, double q_total
+) noexcept nogil:
+    cdef double[N_SUMS] sums = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t i = 0, count, n = min(p.shape[0], q.shape[0])
+    cdef vreal a, b
+    cdef double total = 0
+    while i < n:
+        count = min(n - i, <Py_ssize_t>LANES)
+        if count == LANES:
+            a, b = load(&p[i]), load(&q[i])
+        else:
+            a, b = load_first(&p[i], count), load_first(&q[i], count)
+        a = terms_of(kind, a / splat(p_total), b / splat(q_total))
+        store(sums + (i & N_SUMS - 1), load(sums + (i & N_SUMS - 1)) + a)
+        i += LANES
+    for i in range(N_SUMS):
+        total += sums[i]
+    return total
+
+
+def entropy(const double[::1] p, double total):
+    """In nats."""
+    with nogil:
+        total = add_terms(ENTROPY, p, total, p, total)
+    return -total
+
+
+def divergence(
     const double[::1] p, double p_total, const double[::1] q, double q_total, bint to_average
 ):
-    """The shares and ratios of KL(p, q), or else of KL(p, m) and KL(q, m) for their average m."""
-    cdef Py_ssize_t n = p.shape[0], i
-    terms = np.empty((2, 2 * n if to_average else n))
-    cdef double[:, ::1] out = terms
-    cdef double* shares = &out[0, 0]
-    cdef double* ratios = &out[1, 0]
-    cdef double a, b
+    """KL(p, q) in nats, or else KL(p, m) + KL(q, m) for their average m."""
+    cdef double total
     with nogil:
         if to_average:
-            for i in range(n):
-                shares[i], shares[n + i] = p[i] / p_total, q[i] / q_total
-            for i in range(n):
-                a, b = shares[i], shares[n + i]
-                ratios[i], ratios[n + i] = ratio_of(2 * a, a + b), ratio_of(2 * b, a + b)
+            total = add_terms(TO_AVERAGE, p, p_total, q, q_total)
         else:
-            for i in range(n):
-                shares[i] = p[i] / p_total
-                ratios[i] = ratio_of(shares[i], q[i] / q_total + 0.0)  # -0.0 + 0.0 is 0.0.
-    return terms[0], terms[1]
+            total = add_terms(DIVERGENCE, p, p_total, q, q_total)
+    return total

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import xlogy
 from sklearn.exceptions import ConvergenceWarning
 
-from bitgrove.info._counts import TINY, nats_per_unit, read_counts
+from bitgrove.info._counts import nats_per_unit, read_counts
 
 _LONGEST_STEP = 1e12
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 class Capacity(NamedTuple):
@@ -93,7 +94,7 @@ def _blahut_arimoto(channel: np.ndarray, tolerance: float, max_iter: int) -> _Gu
         logs = logs - logs.max()
         shares = np.exp(logs)
         shares /= shares.sum()
-        divergences = negative_entropies - channel @ np.log(np.maximum(shares @ channel, TINY))
+        divergences = negative_entropies - channel @ np.log(np.maximum(shares @ channel, _TINY))
         return _Guess(logs, shares, divergences, float(shares @ divergences))
 
     # The classic step of 1 never lowers the rate, but crawls on a noisy channel. Longer ones are

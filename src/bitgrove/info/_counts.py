@@ -10,9 +10,8 @@ from bitgrove._core.info import shares as kernel
 from bitgrove._input.parameters import read_floats
 from bitgrove._threads import blocks
 
-TINY = float(np.finfo(np.float64).tiny)
-# Temporaries stay in the cache, and BLAS sums this few terms on one thread, in one order.
-_BLOCK = 4096
+# Short sums round little, and BLAS adds this few terms on one thread, in one order.
+_BLOCK = 8192
 
 
 def nats_per_unit(base: float) -> float:
@@ -45,22 +44,24 @@ def require_one_form(observations: list[Any], counts: Any, sample_weight: Any) -
         raise TypeError("counts= stands in for the observations and their weights. Pass only one.")
 
 
-def in_blocks(array: np.ndarray) -> list[np.ndarray]:
+def _in_blocks(array: np.ndarray) -> list[np.ndarray]:
+    array = np.ascontiguousarray(array)
     return [array[start:stop] for start, stop in blocks(len(array), _BLOCK)]
-
-
-def mean_log(shares: np.ndarray, ratios: np.ndarray) -> float:
-    """The sum of share × log(ratio), in which a share of 0 adds nothing."""
-    logs = np.fmax(ratios, TINY)
-    return float(shares @ np.log(logs, out=logs))
 
 
 def entropy_of(counts: np.ndarray, total: float) -> float:
     """In nats."""
-    shares = (block / total for block in in_blocks(counts))
-    return max(0.0, -sum(mean_log(block, block) for block in shares))
+    return max(0.0, sum(kernel.entropy(block, total) for block in _in_blocks(counts)))
+
+
+def divergence_of(
+    p: np.ndarray, p_total: float, q: np.ndarray, q_total: float, to_average: bool = False
+) -> float:
+    """The sum of p × log(p / q) over the shares, or that of both against their average."""
+    pairs = zip(_in_blocks(p), _in_blocks(q), strict=True)
+    return sum(kernel.divergence(a, p_total, b, q_total, to_average) for a, b in pairs)
 
 
 def gini_of(counts: np.ndarray, total: float) -> float:
-    shares = (block / total for block in in_blocks(counts))
+    shares = (block / total for block in _in_blocks(counts))
     return sum(float(block @ (1 - block)) for block in shares)

@@ -12,9 +12,8 @@ from bitgrove._input.sources import open_table
 from bitgrove._threads import Pool
 from bitgrove.info._cells import Cells, cross_tabulate, from_table
 from bitgrove.info._counts import (
+    divergence_of,
     entropy_of,
-    in_blocks,
-    mean_log,
     nats_per_unit,
     read_counts,
     require_one_form,
@@ -101,9 +100,8 @@ def conditional_entropy(
     """
     unit = nats_per_unit(base)
     cells = _tabulate({"values": values, "given": given}, counts, sample_weight, missing)
-    shares = cells.weights / cells.total
-    conditional = cells.weights / cells.column_totals.take(cells.columns)
-    return max(0.0, -sum(map(mean_log, in_blocks(shares), in_blocks(conditional)))) / unit
+    given_totals = cells.column_totals.take(cells.columns)
+    return max(0.0, -divergence_of(cells.weights, cells.total, given_totals, cells.total)) / unit
 
 
 @shares_parameters(mutual_information)

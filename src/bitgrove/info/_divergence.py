@@ -4,13 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from bitgrove._core.info import shares as kernel
 from bitgrove._docstrings import shares_parameters
 from bitgrove._input.categories import plain_levels
 from bitgrove._input.frames import is_instance
-from bitgrove.info._counts import in_blocks, nats_per_unit, read_counts
+from bitgrove.info._counts import divergence_of, nats_per_unit, read_counts
 
 
 def kl_divergence(p: Any, q: Any, *, base: float = 2) -> float:
@@ -53,11 +50,7 @@ def _divergence(p: Any, q: Any, to_average: bool) -> float:
             f"p has {len(p)} entries and q has {len(q)}. Give both one count for each label, or "
             "pass dicts of counts."
         )
-    total = 0.0
-    for a, b in zip(in_blocks(p), in_blocks(q), strict=True):
-        shares, ratios = kernel.compare(a, p_total, b, q_total, to_average)
-        total += float(shares.dot(np.log(ratios, out=ratios)))
-    return max(0.0, total)
+    return max(0.0, divergence_of(p, p_total, q, q_total, to_average))
 
 
 def _align(p: Any, q: Any) -> tuple[Any, Any]:
