@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bitgrove._core.info import counting
+from bitgrove._core.metrics import errors as kernel
 from bitgrove._input import read_table, read_weights
 from bitgrove._threads import blocks
+from bitgrove.info._labels import Labels, join
 from bitgrove.metrics._labelings import read_clusters
 
-_BLOCK_VALUES = 1 << 16  # Temporaries stay in the cache.
+_BLOCK_VALUES = 1 << 18  # Short sums round little, and Ctrl-C is seen between them.
 
 
 def sum_of_squared_errors(X: Any, labels: Any, *, sample_weight: Any = None) -> float:
@@ -36,30 +39,30 @@ def sum_of_squared_errors(X: Any, labels: Any, *, sample_weight: Any = None) -> 
     """
     matrix = read_table(X).to_averaged("sum_of_squared_errors")
     n_rows = matrix.shape[0]
-    codes = read_clusters(labels, n_rows).astype(np.intp)
+    codes = read_clusters(labels, n_rows)
     weights = read_weights(sample_weight, n_rows)
-    if weights is None:
-        weights = np.ones(n_rows)
-    elif not weights.all():
+    if weights is not None and not weights.all():
         kept = weights > 0
         matrix, codes, weights = matrix[kept], codes[kept], weights[kept]
+    totals = counting.count(codes, int(codes.max()) + 1, weights)
     add_up = _sparse_errors if sparse.issparse(matrix) else _dense_errors
-    return float(add_up(matrix, codes, weights, np.bincount(codes, weights)))
+    return float(add_up(matrix, codes, weights, totals))
 
 
 def _dense_errors(
-    matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, totals: np.ndarray
+    matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray | None, totals: np.ndarray
 ) -> float:
-    n_rows, n_columns = matrix.shape
-    shares = (weights / totals[codes], codes, np.arange(n_rows + 1))
-    means = sparse.csc_array(shares, shape=(len(totals), n_rows)) @ matrix
-    total, drift = 0.0, np.zeros_like(means)
-    for start, stop in blocks(n_rows, max(_BLOCK_VALUES // n_columns, len(totals))):
-        rows = slice(start, stop)
-        errors = matrix[rows] - means.take(codes[rows], axis=0)
-        total += np.einsum("ij,ij,i", errors, errors, weights[rows])
-        members = (shares[0][rows], codes[rows], shares[2][: stop - start + 1])
-        drift += sparse.csc_array(members, shape=(len(totals), stop - start)) @ errors
+    def measure_from(centres: np.ndarray) -> tuple[float, np.ndarray]:
+        """The sum of squared errors, and each cluster's mean error."""
+        total, drift = 0.0, np.zeros(centres.shape)
+        for start, stop in blocks(len(matrix), _BLOCK_VALUES // matrix.shape[1] + 1):
+            part = None if weights is None else weights[start:stop]
+            clusters = codes[start:stop].astype(np.intp)
+            total += kernel.add_errors(matrix[start:stop], clusters, part, totals, centres, drift)
+        return total, drift
+
+    _, means = measure_from(np.zeros((len(totals), matrix.shape[1])))
+    total, drift = measure_from(means)
     if total == np.inf:
         return total
     # Far from the origin the means are rounded. What that added to the squares is taken off.
@@ -67,15 +70,19 @@ def _dense_errors(
 
 
 def _sparse_errors(
-    matrix: Any, codes: np.ndarray, weights: np.ndarray, totals: np.ndarray
+    matrix: Any, codes: np.ndarray, weights: np.ndarray | None, totals: np.ndarray
 ) -> float:
     """Each stored value's error, and then those of the zeros that share its cluster and column."""
-    entries = matrix.tocoo(copy=True)
-    entries.sum_duplicates()
-    n_columns = matrix.shape[1]
-    cells, cell_of = np.unique(codes[entries.row] * n_columns + entries.col, return_inverse=True)
-    entry_weights, cell_totals = weights[entries.row], totals[cells // n_columns]
-    means = np.bincount(cell_of, entry_weights * entries.data) / cell_totals
-    zero_weights = np.maximum(cell_totals - np.bincount(cell_of, entry_weights), 0)
-    errors = entries.data - means[cell_of]
+    if not matrix.nnz:
+        return 0.0
+    lengths = np.diff(matrix.indptr)
+    clusters = Labels(codes.repeat(lengths), len(totals))
+    columns = Labels(matrix.indices.astype(np.int32, copy=False), matrix.shape[1])
+    cell_of, n_cells, _ = join(clusters, columns)
+    entry_weights = np.ones(matrix.nnz) if weights is None else weights.repeat(lengths)
+    cell_totals = np.ones(n_cells)  # An empty cell has the mean 0, whatever its weight.
+    cell_totals[cell_of] = totals.take(clusters.codes)
+    means = counting.count(cell_of, n_cells, entry_weights * matrix.data) / cell_totals
+    zero_weights = np.maximum(cell_totals - counting.count(cell_of, n_cells, entry_weights), 0)
+    errors = matrix.data - means.take(cell_of)
     return (entry_weights * errors**2).sum() + (zero_weights * means**2).sum()
