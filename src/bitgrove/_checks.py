@@ -68,6 +68,14 @@ def require_starts(starts: Any, name: str, n_parts: int, total: int) -> None:
     require(starts[0] == 0 and starts[-1] == total and ascends, f"{name} is not 0 up to {total}")
 
 
+def require_sorted_runs(indices: np.ndarray, starts: Any, name: str) -> None:
+    """Require int64 ``starts`` to cut a vector into runs, each of which strictly ascends."""
+    (n_starts,) = require_array(starts, f"the starts of {name}", np.int64, None)
+    require_starts(starts, f"the starts of {name}", max(n_starts - 1, 0), len(indices))
+    descents = np.flatnonzero(indices[1:] <= indices[:-1]) + 1
+    require(np.isin(descents, starts).all(), f"{name} are out of order")
+
+
 def require_type(value: Any, name: str, annotation: Any) -> None:
     if not _recognizer(annotation)(value):
         raise ValueError(f"{name} has the wrong type, {type(value).__name__}")

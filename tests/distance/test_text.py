@@ -131,6 +131,7 @@ def test_chinese_is_found_in_any_column_with_gaps(model, column):
 def test_a_tokenizer_serves_documents_and_queries():
     model = BM25(tokenizer=lambda text: iter(text.split("|"))).fit(["New York|x", "new|york"])
     assert list(model.vocabulary_) == ["New York", "x", "new", "york"]
+    assert model.n_documents_ == 2
     assert (model.scores("New York|y") > 0).tolist() == [True, False]
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bitgrove._checks import require, require_array, require_starts, require_within
+from bitgrove._checks import require_array, require_sorted_runs, require_within
 from bitgrove._core.mixed import FORMULAS
 from bitgrove._core.mixed import postings as kernel
 from bitgrove._limits import MAX_COLUMNS
@@ -55,10 +55,8 @@ class SparseRows(Items):
         (n_rows,) = require_array(self.sizes, "the rows' sizes", np.float64, None)
         (n_values,) = require_array(self.values, "the rows' values", np.float64, None)
         require_array(self.columns, "the values' columns", np.int32, n_values)
-        require_array(self.starts, "the rows' starts", np.int64, None)
-        require_starts(self.starts, "the rows' starts", n_rows, n_values)
-        descents = np.flatnonzero(self.columns[1:] <= self.columns[:-1]) + 1
-        require(np.isin(descents, self.starts).all(), "a row's columns are out of order")
+        require_array(self.starts, "the rows' starts", np.int64, n_rows + 1)
+        require_sorted_runs(self.columns, self.starts, "a row's columns")
 
     def check_width(self, n_columns: int) -> None:
         require_within(n_columns, "the number of columns", 0, MAX_COLUMNS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, count, filterfalse
 from typing import Any
 
 import numpy as np
@@ -76,14 +76,14 @@ class SetMetric(Metric):
         if self.schema is not None:
             table = read_like(X, self.schema, f"metric={self.name!r}", argument=argument)
             return self.from_flags(_to_flags(table, self.name, argument), argument)
-        flags = _number_elements(X, dict(self._numbers), argument)
+        flags, _ = _number_elements(X, self._numbers, argument)
         items = self.from_flags(flags[:, : len(self._numbers)], argument)
         return replace(items, sizes=np.diff(flags.indptr).astype(np.float64))
 
     def with_items(self, X: Any, Y: Any) -> Resolved:
         if self.schema is not None:
             return super().with_items(X, Y)
-        metric, items, others = _resolve_collections(self.formula, X, Y, dict(self._numbers))
+        metric, items, others = _resolve_collections(self.formula, X, Y, self._numbers)
         return replace(metric, n_places=self.n_places), items, others
 
     def from_flags(self, flags: Any, argument: str) -> Items:
@@ -162,11 +162,13 @@ def _resolve(formula: str, X: Any, Y: Any) -> Resolved:
     return _resolve_flags(formula, table.schema, None, flags)
 
 
-def _resolve_collections(formula: str, X: Any, Y: Any, numbers: dict[Any, int]) -> Resolved:
-    flags = [_number_elements(X, numbers, "X")]
-    if Y is not None:
-        flags.append(_number_elements(Y, numbers, "Y"))
-        flags[0].resize((flags[0].shape[0], len(numbers)))
+def _resolve_collections(formula: str, X: Any, Y: Any, known: dict[Any, int]) -> Resolved:
+    flags, numbers = [], dict(known)
+    for argument, collections in ({"X": X} if Y is None else {"X": X, "Y": Y}).items():
+        part, new = _number_elements(collections, numbers, argument)
+        flags.append(part)
+        numbers |= new
+    flags[0].resize((flags[0].shape[0], len(numbers)))
     return _resolve_flags(formula, None, object_array(numbers), flags)
 
 
@@ -212,8 +214,8 @@ def _to_flags(table: Table, name: str, argument: str) -> Any:
     return ones
 
 
-def _number_elements(X: Any, numbers: dict[Any, int], argument: str) -> Any:
-    """A CSR matrix with a row for each collection. New elements are added to ``numbers``."""
+def _number_elements(X: Any, known: dict[Any, int], argument: str) -> tuple[Any, dict[Any, int]]:
+    """A CSR matrix with a row for each collection, and the numbers that new elements got."""
     if not is_vector(X) or not len(X):
         raise TypeError(f"{argument} must be a list of one or more sets, not {X!r:.60}.")
     collections = list(X)
@@ -230,12 +232,13 @@ def _number_elements(X: Any, numbers: dict[Any, int], argument: str) -> Any:
         codes, distinct = factorize(elements, checkpoint)
     except TypeError as error:
         raise TypeError(f"The elements of {argument}'s sets must be hashable: {error}.") from None
-    renumbered = np.array([numbers.setdefault(one, len(numbers)) for one in distinct], np.intp)
+    new = dict(zip(filterfalse(known.__contains__, distinct), count(len(known))))
+    renumbered = np.array(list(map(known.get, distinct, map(new.get, distinct))), np.intp)
     starts = np.append([0], np.fromiter(map(len, collections), np.intp).cumsum())
     arrays = np.ones(len(codes), bool), renumbered.take(codes), starts
-    flags = csr_array(arrays, (len(collections), len(numbers)))
+    flags = csr_array(arrays, (len(collections), len(known) + len(new)))
     flags.sum_duplicates()
-    return flags
+    return flags, new
 
 
 def hamming_count(a: Any, b: Any) -> int:

@@ -12,7 +12,7 @@ from bitgrove._checks import require, require_array, require_within
 from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._lazy import cached_property
 from bitgrove._state import Stateful
-from bitgrove.distance.text._postings import Postings
+from bitgrove.distance.text._postings import MAX_WEIGHT, Postings
 from bitgrove.distance.text._tokens import Compressed, Tokenizer, count_terms, read_texts, tokenize
 
 
@@ -141,8 +141,6 @@ class TextIndex(Stateful):
         super()._check_state()
         n_terms = len(self._terms)
         require(len(self._numbers) == n_terms, "a term is listed twice")
-        require(self._postings.is_sound(n_terms), "the index does not fit its terms")
-        require_within(self._postings.n_documents, "the number of documents", 1, 2**31 - 1)
+        require(len(self._postings.starts) == n_terms + 1, "the index does not fit its terms")
         require_array(self.idf_, "idf_", np.float64, n_terms)
-        for weights in (self.idf_, self._postings.weights):
-            require_within(weights, "a weight", 0, 1e100)
+        require_within(self.idf_, "idf_", 0, MAX_WEIGHT)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from bitgrove._checks import require, require_array, require_sorted_runs, require_within
 from bitgrove._core.text import retrieval
 from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
@@ -15,6 +16,8 @@ from bitgrove._state import Record
 from bitgrove._threads import Pool
 from bitgrove.distance.text._tokens import Compressed
 
+# No sum of products of restored weights overflows.
+MAX_WEIGHT = 1e100
 _SECONDS_PER_POSTING = 1e-9
 _SECONDS_PER_RESULT = 2e-7
 
@@ -37,20 +40,14 @@ class Postings(Record):
         documents, starts = by_term.indices.astype(np.int32), by_term.indptr.astype(np.int64)
         return cls(by_term.data, documents, starts, rows.n_rows)
 
-    def is_sound(self, n_terms: int) -> bool:
-        """Whether the kernels may trust it, and each term is in some document."""
-        arrays, size = (self.weights, self.documents, self.starts), len(self.weights)
-        if not (
-            [array.dtype for array in arrays] == [np.float64, np.int32, np.int64]
-            and [array.shape for array in arrays] == [(size,), (size,), (n_terms + 1,)]
-            and (self.starts[0], self.starts[-1]) == (0, size)
-            and (self.starts[1:] > self.starts[:-1]).all()
-        ):
-            return False
-        ascends = self.documents[1:] > self.documents[:-1]
-        ascends[self.starts[1:-1] - 1] = True
-        lowest, highest = self.documents.min(initial=0), self.documents.max(initial=0)
-        return bool(ascends.all() and 0 <= lowest <= highest < self.n_documents)
+    def check(self) -> None:
+        (size,) = require_array(self.weights, "the index's weights", np.float64, None)
+        require_within(self.weights, "a weight", 0, MAX_WEIGHT)
+        require_within(self.n_documents, "the number of documents", 1, 2**31 - 1)
+        require_array(self.documents, "the index's documents", np.int32, size)
+        require_within(self.documents, "a document in the index", 0, self.n_documents - 1)
+        require_sorted_runs(self.documents, self.starts, "the index's documents")
+        require(np.diff(self.starts).all(), "a term of the index is in no document")
 
     @cached_property
     def highest(self) -> np.ndarray:
