@@ -1,10 +1,12 @@
 """Edit distances and time warping, beside rapidfuzz and dtaidistance."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from benchmarks.contest import OURS, Group, Trial, Unavailable, Workload, require
+from benchmarks.interfaces import FORMS
 
 SUM = "Sum of the distances"
 EDIT_MATRIX = Group("levenshtein", "Levenshtein matrix", SUM, floor=1)
@@ -42,6 +44,14 @@ def walks(count, shortest, longest, n_channels=1):
     return np.array(series) if shortest == longest else series
 
 
+def in_columns(library, load):
+    return tuple(map(require(library).Series, load()))
+
+
+def in_form(form, load):
+    return FORMS[form](load())
+
+
 def total(distances) -> float:
     if not np.isfinite(distances).all():  # dtaidistance's pruning can cut off the best path.
         raise Unavailable("it gave infinite distances")
@@ -65,6 +75,7 @@ def our_edits(data, threads, call, **options) -> Trial:
 def rapidfuzz_edits(data, threads, call, cutoff=None, costs=(1, 1, 1)) -> Trial:
     process, (X, Y) = require("rapidfuzz.process"), data
     one = require("rapidfuzz.distance").Levenshtein.distance
+    X, Y = (part.to_list() if hasattr(part, "to_list") else part for part in (X, Y))
     if call == "single":
         return Trial(
             lambda: [
@@ -95,6 +106,7 @@ def our_warping(X, threads, call, window=None) -> Trial:
 
 
 def dtaidistance_warping(X, threads, call, window=None, use_pruning=False) -> Trial:
+    X = X if isinstance(X, list) else np.ascontiguousarray(X, np.float64)
     dtw = require("dtaidistance.dtw" if X[0].ndim == 1 else "dtaidistance.dtw_ndim")
     if call == "path":
         return one_by_one(dtw.warping_path_fast, X, call, window)
@@ -133,6 +145,11 @@ def warping(call, count, shortest, longest, n_channels=1, **options):
     )
 
 
+def given_as(form, convert, workload):
+    load = partial(convert, form, workload.load)
+    return replace(workload, label=f"{workload.label}-{form}", load=load)
+
+
 WORKLOADS = [
     edits("matrix", "latin", (3_000, 3_000), 3, 12),
     edits("matrix", "latin", (3_000,), 3, 12),
@@ -150,6 +167,21 @@ WORKLOADS = [
     edits("single", "chinese", (10_000, 10_000), 10, 40),
     edits("single", "latin", (10_000, 10_000), 3, 12, costs=(2, 3, 4)),
     edits("single", "dna", (2, 2), 20_000, 20_000),
+    edits("matrix", "latin", (100, 100), 3, 12),
+    edits("matrix", "latin", (5, 1_000_000), 3, 12),
+    edits("matrix", "chinese", (150, 150), 300, 1_000),
+    edits("matrix", "latin", (2_000, 2_000), 10, 60).on_one_thread(),
+    edits("matrix", "latin", (300, 300), 100, 300).on_one_thread(),
+    *(
+        given_as(library, in_columns, edits("matrix", "latin", (3_000, 3_000), 3, 12))
+        for library in ("pandas", "polars")
+    ),
+    warping("matrix", 20, 30, 30),
+    warping("matrix", 60, 128, 128).on_one_thread(),
+    *(
+        given_as(form, in_form, warping("matrix", 100, 128, 128))
+        for form in ("float32-fortran", "pandas")
+    ),
     warping("matrix", 1_000, 12, 12),
     warping("matrix", 100, 128, 128),
     warping("pdist", 100, 50, 200),

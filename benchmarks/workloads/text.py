@@ -3,7 +3,8 @@
 from functools import partial
 
 import numpy as np
-from sklearn.datasets import load_wine
+from scipy.spatial.distance import pdist, squareform
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.model_selection import train_test_split
@@ -16,6 +17,7 @@ from benchmarks.datasets import read_frame
 SEARCH = Group("bm25", "BM25 search", "Mean score", floor=1)
 INDEX = Group("bm25-index", "BM25 indexing of raw text", "", floor=2)
 COSINE = Group("tfidf", "TF-IDF cosines of raw text", "Mean", floor=2)
+TOKENS = Group("tokens", "Cutting text into tokens", "Tokens", floor=1, threads=1)
 MOVERS = Group("wmd", "Word Mover's Distance", "Mean", floor=1)
 GRAPH_SEARCH = Group("graph-search", "Exact graph searches", "Mean answer", floor=2)
 GRAPH_MATRIX = Group("graph-matrix", "Graph kernels and NetLSD", "Mean", floor=2)
@@ -64,6 +66,38 @@ def bm25s_search(backend, data, threads, k, singly=False) -> Trial:
     return searching(search, data[1], singly)
 
 
+def chinese_texts(count):
+    """Each word is a character, and nothing parts them."""
+    texts = zipf_texts(count, 60, 0, 3000)
+    return ["".join(chr(0x4E00 + int(word[1:])) for word in text) for text in texts]
+
+
+def our_tfidf_search(data, threads, k) -> Trial:
+    index = require("bitgrove.distance.text").TFIDF(n_jobs=threads).fit(data[0])
+    return searching(lambda batch: index.search(batch, k)[0], data[1], singly=False)
+
+
+def sklearn_tfidf_search(data, threads, k) -> Trial:
+    vectorizer = TfidfVectorizer(analyzer=list)
+    by_term = vectorizer.fit_transform(data[0]).T.tocsr()
+
+    def search(batch):
+        scores = (vectorizer.transform(batch) @ by_term).toarray()
+        return np.take_along_axis(scores, (-scores).argpartition(k)[:, :k], axis=1)
+
+    return searching(search, data[1], singly=False)
+
+
+def our_tokens(texts, threads) -> Trial:
+    tokenize = require("bitgrove.distance.text").tokenize
+    return Trial(lambda: sum(len(tokenize(text)) for text in texts), float)
+
+
+def sklearn_tokens(texts, threads, **options) -> Trial:
+    tokenize = TfidfVectorizer(**options).build_analyzer()
+    return Trial(lambda: sum(len(tokenize(text)) for text in texts), float)
+
+
 def our_index(texts, threads) -> Trial:
     return Trial(partial(require("bitgrove.distance.text").BM25().fit, texts))
 
@@ -83,8 +117,9 @@ def our_cosines(texts, threads) -> Trial:
     return Trial(partial(similarity, texts, n_jobs=threads), np.mean)
 
 
-def sklearn_cosines(texts, threads) -> Trial:
-    return Trial(lambda: cosine_similarity(TfidfVectorizer().fit_transform(texts)), np.mean)
+def sklearn_cosines(texts, threads, **options) -> Trial:
+    vectorizer = TfidfVectorizer(**options)
+    return Trial(lambda: cosine_similarity(vectorizer.fit_transform(texts)), np.mean)
 
 
 def texts_with_vectors(count, mean_length):
@@ -97,6 +132,12 @@ def our_movers(data, threads) -> Trial:
     X, Y, vectors = data
     distances = require("bitgrove.distance.text").word_movers_distances
     return Trial(partial(distances, X, Y, vectors=vectors), np.mean)
+
+
+def our_mover_pairs(data, threads) -> Trial:
+    X, Y, vectors = data
+    distance = require("bitgrove.distance.text").word_movers_distance
+    return Trial(lambda: [distance(a, b, vectors) for a in X for b in Y], np.mean)
 
 
 def gensim_movers(data, threads) -> Trial:
@@ -139,6 +180,12 @@ def ismags(pairs, threads) -> Trial:
     return Trial(lambda: [len(next(matcher(*p).largest_common_subgraph())) for p in pairs], np.mean)
 
 
+def first_edit_paths(pairs, threads) -> Trial:
+    """The first upper bound that networkx finds."""
+    bounds = require("networkx").optimize_graph_edit_distance
+    return Trial(lambda: [next(bounds(*pair)) for pair in pairs], np.mean)
+
+
 def our_matrix(name, graphs, threads, **options) -> Trial:
     return Trial(partial(getattr(require(GRAPH), name), graphs, **options), np.mean)
 
@@ -161,8 +208,13 @@ def netlsd_traces(graphs, threads) -> Trial:
     )
 
 
+def netlsd_matrix(graphs, threads) -> Trial:
+    traces = netlsd_traces(graphs, threads).run
+    return Trial(lambda: squareform(pdist(traces())), np.mean)
+
+
 def standardised(name, n_rows):
-    X, y = load_wine(return_X_y=True) if name == "wine" else read_frame(name)
+    X, y = SMALL_TABLES[name](return_X_y=True) if name in SMALL_TABLES else read_frame(name)
     return train_test_split(scale(X), np.asarray(y), train_size=n_rows, random_state=0)
 
 
@@ -185,6 +237,14 @@ def nca_learning(split, threads) -> Trial:
 
 
 GRAPH = "bitgrove.distance.graph"
+SMALL_TABLES = {
+    "iris": load_iris,
+    "wine": load_wine,
+    "breast_cancer": load_breast_cancer,
+    "digits": load_digits,
+}
+# As `tokenize` cuts Chinese.
+CHARACTERS = {"analyzer": "char", "ngram_range": (1, 2)}
 SEARCHERS = {
     "bitgrove": our_search,
     "bm25s": partial(bm25s_search, "numpy"),
@@ -211,6 +271,21 @@ PATHS = {
     "GraKeL": partial(grakel_matrix, "ShortestPath"),
 }
 TRACES = {"bitgrove": partial(our_matrix, "heat_traces"), "NetLSD": netlsd_traces}
+MAPPINGS = {
+    "bitgrove": partial(each_pair, GRAPH, "find_isomorphism", summary=len),
+    "networkx": partial(each_pair, "networkx", "vf2pp_isomorphism", summary=len),
+}
+BOUNDS = {
+    "bitgrove": partial(each_pair, GRAPH, "edit_distance_bounds", summary=max),
+    "networkx": first_edit_paths,
+}
+OVERLAPS = {"bitgrove": partial(each_pair, GRAPH, "common_subgraph_distance")}
+SPECTRA = {"bitgrove": partial(our_matrix, "netlsd_distances"), "NetLSD": netlsd_matrix}
+TFIDF_SEARCHERS = {"bitgrove": our_tfidf_search, "scikit-learn": sklearn_tfidf_search}
+CUTTERS = {"bitgrove": our_tokens, "scikit-learn": sklearn_tokens}
+CHINESE_CUTTERS = CUTTERS | {"scikit-learn": partial(sklearn_tokens, **CHARACTERS)}
+CHINESE_COSINES = {"bitgrove": our_cosines, "scikit-learn": partial(sklearn_cosines, **CHARACTERS)}
+MOVER_PAIRS = {"bitgrove": our_mover_pairs, "gensim": gensim_movers}
 INDEXERS = {"bitgrove": our_index, "bm25s": bm25s_index}
 COSINES = {"bitgrove": our_cosines, "scikit-learn": sklearn_cosines}
 TRANSPORTS = {"bitgrove": our_movers, "gensim": gensim_movers}
@@ -239,4 +314,26 @@ WORKLOADS = [
     Workload(GRAPH_MATRIX, "traces-300x30", partial(random_graphs, 300, 30, 36), TRACES),
     Workload(LEARNING, "wine", partial(standardised, "wine", 124), LEARNERS),
     Workload(LEARNING, "letter-1500", partial(standardised, "letter", 1500), LEARNERS),
+    Workload(LEARNING, "iris", partial(standardised, "iris", 100), LEARNERS),
+    Workload(LEARNING, "breast_cancer", partial(standardised, "breast_cancer", 400), LEARNERS),
+    Workload(LEARNING, "digits", partial(standardised, "digits", 1000), LEARNERS),
+    Workload(
+        SEARCH, "20k-short-top10", partial(corpus, 20_000, 500, 5), SEARCHERS, {"k": 10}
+    ).on_one_thread(),
+    Workload(INDEX, "100", partial(raw_texts, 100), INDEXERS),
+    Workload(COSINE, "100", partial(raw_texts, 100), COSINES),
+    Workload(COSINE, "3k", partial(raw_texts, 3000), COSINES).on_one_thread(),
+    Workload(COSINE, "2k-chinese", partial(chinese_texts, 2000), CHINESE_COSINES),
+    Workload(
+        COSINE, "search-20k-top10", partial(corpus, 20_000, 500, 5), TFIDF_SEARCHERS, {"k": 10}
+    ),
+    Workload(TOKENS, "3k", partial(raw_texts, 3000), CUTTERS),
+    Workload(TOKENS, "3k-chinese", partial(chinese_texts, 3000), CHINESE_CUTTERS),
+    Workload(MOVERS, "15x15-one-a-call", partial(texts_with_vectors, 15, 30), MOVER_PAIRS),
+    Workload(MOVERS, "5x5-of-300-words", partial(texts_with_vectors, 5, 300), TRANSPORTS),
+    Workload(GRAPH_SEARCH, "mapping-100", partial(shuffled_pairs, 10, 100, 300), MAPPINGS),
+    Workload(GRAPH_SEARCH, "edit-bounds-30", partial(unrelated_pairs, 3, 30, 40), BOUNDS),
+    Workload(GRAPH_SEARCH, "subgraph-distance-16", partial(unrelated_pairs, 3, 16, 30), OVERLAPS),
+    Workload(GRAPH_MATRIX, "subtrees-20x2000", partial(random_graphs, 20, 2000, 6000), SUBTREES),
+    Workload(GRAPH_MATRIX, "netlsd-30x300", partial(random_graphs, 30, 300, 900), SPECTRA),
 ]
