@@ -11,6 +11,7 @@ N_WORKERS = 2
 SETTINGS = {
     # Tests kill workers on purpose, and a loaded machine is slow to start new ones.
     "distributed.comm.timeouts.connect": "60s",
+    "distributed.deploy.lost-worker-timeout": "10m",
     "distributed.admin.tick.limit": "1h",
     "distributed.worker.profile.enabled": False,
 }
