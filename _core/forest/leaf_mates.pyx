@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
-from forest.marks cimport Marks, drain, make_marks, mark
+from forest.marks cimport Marks, drain, expect, make_marks, mark
 from memory cimport take
 
 import numpy as np
@@ -19,6 +19,11 @@ ctypedef fused index:
 ctypedef fused weight:
     uint8_t
     double
+
+cdef enum:
+    # Mates that are read before any is stored to. Some CPUs do not read past a store until they
+    # know its place.
+    BATCH = 8
 
 # A cumulative weight within this share of a level has reached it.
 cdef double ROUNDING = 1e-12
@@ -40,18 +45,40 @@ def group_by_leaf(const int32_t[::1] leaves, Py_ssize_t n_nodes):
     return np.asarray(starts)[:n_nodes + 1], np.asarray(order)
 
 
-cdef inline Py_ssize_t meet(
-    const int32_t* mates, Py_ssize_t size, int32_t* tally, int32_t* met, Py_ssize_t n_met
+cdef inline void meet(
+    const int32_t* mates, Py_ssize_t size, int32_t* tally, Marks marks, bint expected
 ) noexcept nogil:
-    """Count one more meeting with each mate, and list those that are met for the first time."""
+    """Count one more meeting with each mate."""
+    cdef int32_t batch[BATCH]
     cdef Py_ssize_t k
-    cdef int32_t mate
+    while size >= BATCH:
+        for k in range(BATCH):
+            batch[k] = mates[k]
+        for k in range(BATCH):
+            tally[batch[k]] += 1
+            mark(marks, batch[k], expected)
+        mates, size = mates + BATCH, size - BATCH
     for k in range(size):
-        mate = mates[k]
-        met[n_met] = mate
-        n_met += tally[mate] == 0
-        tally[mate] += 1
-    return n_met
+        tally[mates[k]] += 1
+        mark(marks, mates[k], expected)
+
+
+cdef inline Py_ssize_t count_new(
+    const int32_t* mates, Py_ssize_t size, int32_t* last_met, int32_t now
+) noexcept nogil:
+    cdef int32_t batch[BATCH]
+    cdef Py_ssize_t k, n = 0
+    while size >= BATCH:
+        for k in range(BATCH):
+            batch[k] = mates[k]
+        for k in range(BATCH):
+            n += last_met[batch[k]] != now
+            last_met[batch[k]] = now
+        mates, size = mates + BATCH, size - BATCH
+    for k in range(size):
+        n += last_met[mates[k]] != now
+        last_met[mates[k]] = now
+    return n
 
 
 cdef Py_ssize_t keep_nearest(
@@ -92,16 +119,14 @@ def count_mates(meetings, const int64_t[::1] rows):
     cdef const int32_t[:, ::1] starts = meetings.starts, sizes = meetings.sizes
     cdef int32_t[::1] last_met = np.zeros(members.shape[1], np.int32)
     cdef int64_t[::1] lengths = np.empty(rows.shape[0], np.int64)
-    cdef Py_ssize_t i, k, t, n, n_kept = meetings.n_kept
+    cdef Py_ssize_t i, t, n, n_kept = meetings.n_kept
     cdef const int32_t* mates
     with nogil:
         for i in range(rows.shape[0]):
             n = 0
             for t in range(members.shape[0]):
                 mates = &members[t, 0] + starts[t, rows[i]]
-                for k in range(sizes[t, rows[i]]):
-                    n += last_met[mates[k]] <= i
-                    last_met[mates[k]] = i + 1
+                n += count_new(mates, sizes[t, rows[i]], &last_met[0], i + 1)
                 if n >= n_kept:
                     break
             lengths[i] = min(n, n_kept)
@@ -120,6 +145,7 @@ def write_shares(
     cdef const int32_t[:, ::1] starts = meetings.starts, sizes = meetings.sizes
     cdef Py_ssize_t n_trees = members.shape[0], n_mates = members.shape[1]
     cdef Py_ssize_t i, k, t, row, n_met, n_kept = meetings.n_kept
+    cdef const int64_t[::1] totals = meetings.totals
     cdef bint same_rows = meetings.same_rows
     cdef list owned = []
     cdef Marks marks = make_marks(owned, n_mates)
@@ -129,14 +155,16 @@ def write_shares(
     cdef double[::1] share_of = np.arange(n_trees + 1) / n_trees
     with nogil:
         for i in range(rows.shape[0]):
-            row, n_met = rows[i], 0
+            row = rows[i]
             for t in range(n_trees):
                 prefetch(&members[t, 0] + starts[t, row])
-            for t in range(n_trees):
-                n_met = meet(&members[t, 0] + starts[t, row], sizes[t, row], tally, met, n_met)
-            for k in range(n_met):
-                mark(marks, met[k])
-            drain(marks, met)
+            if expect(marks, totals[row]):
+                for t in range(n_trees):
+                    meet(&members[t, 0] + starts[t, row], sizes[t, row], tally, marks, True)
+            else:
+                for t in range(n_trees):
+                    meet(&members[t, 0] + starts[t, row], sizes[t, row], tally, marks, False)
+            n_met = drain(marks, met)
             if n_met > n_kept:
                 n_met = keep_nearest(met, n_met, tally, n_kept, row if same_rows else -1, histogram)
             for k in range(n_met):
@@ -151,11 +179,12 @@ cdef inline void spread_leaf(
     const int32_t* ranks,
     double* masses,
     Marks marks,
+    bint expected,
 ) noexcept nogil:
     """Share a mass of 1 among the ranks of a leaf's targets."""
     cdef Py_ssize_t k
     cdef int64_t n_draws = 0
-    cdef int32_t rank
+    cdef int32_t batch[BATCH]
     cdef double total = 0, unit = 0
     if weight is uint8_t:
         for k in range(size):
@@ -164,10 +193,16 @@ cdef inline void spread_leaf(
     else:  # The inverse of a tiny total could overflow.
         for k in range(size):
             total += weights[k]
+    while size >= BATCH:
+        for k in range(BATCH):
+            batch[k] = ranks[rows[k]]
+        for k in range(BATCH):
+            masses[batch[k]] += weights[k] * unit if weight is uint8_t else weights[k] / total
+            mark(marks, batch[k], expected)
+        rows, weights, size = rows + BATCH, weights + BATCH, size - BATCH
     for k in range(size):
-        rank = ranks[rows[k]]
-        masses[rank] += weights[k] * unit if weight is uint8_t else weights[k] / total
-        mark(marks, rank)
+        masses[ranks[rows[k]]] += weights[k] * unit if weight is uint8_t else weights[k] / total
+        mark(marks, ranks[rows[k]], expected)
 
 
 cdef inline Py_ssize_t first_to_reach(
@@ -206,16 +241,21 @@ def find_quantiles(
     cdef int64_t* sizes = firsts + n_trees
     cdef const int32_t* span
     cdef double total
+    cdef bint expected
     with nogil:
         for i in range(leaves.shape[0]):
+            n = 0
             for t in range(n_trees):  # a loop of its own, so that the cache misses overlap
                 span = &starts[first_starts[t] + leaves[i, t]]
                 firsts[t], sizes[t] = first_rows[t] + span[0], span[1] - span[0]
                 prefetch(&rows[firsts[t]])
                 prefetch(&weights[firsts[t]])
+                n += sizes[t]
+            expected = expect(marks, n)
             for t in range(n_trees):
                 spread_leaf(
-                    &rows[firsts[t]], &weights[firsts[t]], sizes[t], &ranks[0], masses, marks
+                    &rows[firsts[t]], &weights[firsts[t]], sizes[t], &ranks[0], masses, marks,
+                    expected,
                 )
             n, total = drain(marks, found), 0
             for k in range(n):

@@ -14,17 +14,29 @@ cdef struct Marks:
     uint8_t* items  # 1 for each integer in the set
     uint8_t* groups  # 1 for each 64 integers that have one in the set
     uint8_t* regions  # likewise for each 64 groups
-    Py_ssize_t n_regions
+    size_t n_groups
+    size_t n_regions
 
 
 cdef inline Marks make_marks(list owned, Py_ssize_t limit) except *:
     cdef Py_ssize_t n = (limit >> 12) + 1
     cdef uint8_t* items = <uint8_t*>take(owned, (4096 + 64 + 1) * n)
-    return Marks(items, items + 4096 * n, items + (4096 + 64) * n, n)
+    return Marks(items, items + 4096 * n, items + (4096 + 64) * n, (limit >> 6) + 1, n)
 
 
-cdef inline void mark(Marks marks, int32_t item) noexcept nogil:
-    marks.items[item] = marks.groups[item >> 6] = marks.regions[item >> 12] = 1
+cdef inline void mark(Marks marks, int32_t item, bint expected) noexcept nogil:
+    marks.items[item] = 1
+    if not expected:
+        marks.groups[item >> 6] = marks.regions[item >> 12] = 1
+
+
+cdef inline bint expect(Marks marks, Py_ssize_t n_items) noexcept nogil:
+    """Whether so many are to come that all groups are now marked, and only the items need be."""
+    if <size_t>n_items < 8 * marks.n_groups:
+        return False
+    memset(marks.groups, 1, marks.n_groups)
+    memset(marks.regions, 1, marks.n_regions)
+    return True
 
 
 cdef inline uint64_t take_bits(uint8_t* flags) noexcept nogil:
@@ -40,7 +52,7 @@ cdef inline uint64_t take_bits(uint8_t* flags) noexcept nogil:
 
 cdef inline Py_ssize_t drain(Marks marks, int32_t* items) noexcept nogil:
     """Empty the set into `items`, lowest first. Return their number."""
-    cdef Py_ssize_t region, group, n = 0
+    cdef size_t region, group, n = 0
     cdef uint64_t used, bits
     for region in range(marks.n_regions):
         if not marks.regions[region]:

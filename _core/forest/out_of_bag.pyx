@@ -1,15 +1,21 @@
 """Losses on the rows that a tree did not draw: of the forest so far, and with a column permuted."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from forest.cells cimport Cells, read_cell, view_cells
-from memory cimport address, take
-from tree.store cimport LEAF, Slice, TreeNode, column_of, kind_of, next_node
+from forest.tally cimport Tally, add_up, score
+from memory cimport address, address_or_null, take
+from tree.leaves cimport Outputs, add_leaves
+from tree.lists cimport Places
+from tree.packed cimport PackedTree
+from tree.plain_walk cimport view_either
+from tree.store cimport LEAF, Slice, Tree, TreeNode, column_of, kind_of, next_node
 
 import numpy as np
 
 cdef enum:
     WALKERS = 256  # that go down together, so that their memory reads overlap
+    TREES_PER_CHECKPOINT = 64
     STEPS_PER_CHECKPOINT = 1 << 20
 
 cdef struct Walker:
@@ -69,88 +75,55 @@ def find_votes(tree, const int32_t[::1] output_of):
     return np.asarray(votes)
 
 
-cdef class Tally:
-    """Each row's predictions summed over the trees added so far, and the loss of their mean."""
+def add_trees(
+    grove,
+    bint votes,
+    const int32_t[:, ::1] leaves,
+    const uint8_t[:, ::1] left_out,
+    const double[:, ::1] truths,
+    class_ends,
+    int exponent,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+    checkpoint,
+):
+    """After each tree, these rows' total loss, and how many of them it is the first to judge.
 
-    cdef const double[:, ::1] truths
-    cdef const int64_t[::1] class_ends  # [output]; empty in regression
-    cdef double[:, ::1] sums
-    cdef double[::1] answer
-    cdef int32_t[::1] n_votes
-    cdef readonly double[::1] losses
-    cdef readonly Py_ssize_t n_scored
-
-    def __init__(self, truths, class_ends):
-        n_rows, n_outputs = truths.shape
-        self.truths, self.class_ends = truths, class_ends
-        self.sums = np.zeros((n_rows, class_ends.max(initial=n_outputs)))
-        self.answer = np.empty(n_outputs)
-        self.n_votes = np.zeros(n_rows, np.int32)
-        self.losses = np.zeros(n_rows)
-
-    def add_answers(
-        self, const int64_t[::1] rows, const int32_t[::1] leaves, const double[:, ::1] answers
-    ):
-        """Add a tree's value, or its one vote, for these rows. `leaves` covers all rows."""
-        cdef Py_ssize_t i, k, row
-        with nogil:
-            for i in range(rows.shape[0]):
-                row = rows[i]
-                for k in range(answers.shape[1]):
-                    if self.class_ends.shape[0]:
-                        self.sums[row, <Py_ssize_t>answers[leaves[row], k]] += 1
-                    else:
-                        self.sums[row, k] += answers[leaves[row], k]
-            self.score(rows)
-
-    def add_shares(self, const int64_t[::1] rows, const int32_t[::1] leaves, tree):
-        """Add a tree's class probabilities for these rows."""
-        cdef const TreeNode* nodes = <const TreeNode*>address(tree.splits)
-        cdef const int32_t[::1] classes = tree.classes
-        cdef const double[::1] shares = tree.values
-        cdef Py_ssize_t i, k
-        cdef Slice listed
-        with nogil:
-            for i in range(rows.shape[0]):
-                listed = nodes[leaves[rows[i]]].test.listed
-                for k in range(listed.start, listed.start + listed.size):
-                    self.sums[rows[i], classes[k]] += shares[k]
-            self.score(rows)
-
-    cdef void score(self, const int64_t[::1] rows) noexcept nogil:
-        cdef Py_ssize_t i, k, row, n_outputs = self.truths.shape[1]
-        cdef bint classifies = self.class_ends.shape[0] > 0
-        for i in range(rows.shape[0]):
-            row = rows[i]
-            self.n_scored += self.n_votes[row] == 0
-            self.n_votes[row] += 1
-            for k in range(n_outputs):
-                if not classifies:
-                    self.answer[k] = self.sums[row, k] / self.n_votes[row]
-                elif self.sums[row, <Py_ssize_t>self.truths[row, k]] > 0.501 * self.n_votes[row]:
-                    self.answer[k] = self.truths[row, k]  # A majority needs no search.
-                else:
-                    self.answer[k] = first_most_probable(
-                        &self.sums[row, 0],
-                        self.class_ends[k - 1] if k else 0,
-                        self.class_ends[k],
-                        self.n_votes[row],
-                    )
-            self.losses[row] = loss_of(&self.answer[0], &self.truths[row, 0], n_outputs, classifies)
-
-
-cdef inline Py_ssize_t first_most_probable(
-    const double* sums, Py_ssize_t first, Py_ssize_t end, double n_votes
-) noexcept nogil:
-    """Sums that differ in the last place can tie once divided, as they do in `predict`."""
-    cdef Py_ssize_t k
-    cdef double most = 0, near
-    for k in range(first, end):
-        most = max(most, sums[k])
-    near = most * (1 - 1e-15)
-    while sums[first] < near or sums[first] / n_votes < most / n_votes:
-        first += 1
-    return first
+    `leaves` is [tree, row], and `left_out` has a bit for each of those, lowest bit first.
+    """
+    cdef Py_ssize_t n_trees = leaves.shape[0], n = stop - start, t, row
+    cdef list owned = []
+    cdef PackedTree* packed = <PackedTree*>take(owned, n_trees * sizeof(PackedTree))
+    cdef Tree* plain = <Tree*>take(owned, n_trees * sizeof(Tree))
+    for t, tree in enumerate(grove.stored):
+        view_either(tree, &packed[t], &plain[t])
+    cdef Outputs outputs = Outputs(grove.width, <int32_t*>address_or_null(grove.output_of), votes)
+    cdef Tally tally = Tally(
+        &truths[start, 0],
+        <int64_t*>address_or_null(class_ends),
+        truths.shape[1],
+        outputs.width,
+        exponent,
+        <double*>take(owned, 8 * n * outputs.width),
+        <double*>take(owned, 8 * (n + 3)),
+        <int32_t*>take(owned, 4 * n),
+        <int32_t*>take(owned, 4 * n),
+    )
+    cdef Places voted = Places(<uint32_t*>take(owned, 4 * n), <uint32_t*>take(owned, 4 * n), 0)
+    cdef double[:, ::1] totals = np.empty((2, n_trees))
+    with nogil:
+        for t in range(n_trees):
+            voted.n = 0
+            for row in range(start, stop):
+                voted.rows[voted.n], voted.nodes[voted.n] = row - start, leaves[t, row]
+                voted.n += left_out[t, row >> 3] >> (row & 7) & 1
+            add_leaves(&packed[t], &plain[t], voted, &outputs, tally.sums)
+            totals[1, t] = score(&tally, voted)
+            totals[0, t] = add_up(tally.losses, n)
+            if t % TREES_PER_CHECKPOINT == 0:
+                with gil:
+                    checkpoint()
+    return np.asarray(totals)
 
 
 cdef inline double leaf_loss(const Permuting* job, Py_ssize_t leaf, Py_ssize_t row) noexcept nogil:

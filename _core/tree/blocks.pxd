@@ -1,12 +1,13 @@
 """A block of the user's rows, copied into the dense forms that trees are walked on."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport llabs
+from cpython.buffer cimport PyObject_CheckBuffer
+from cython cimport floating
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from memory cimport take
 from tree.columns cimport FLOATING, Column, read_value, read_values, view_array
-from tree.packed cimport float_order, level_key, missing_key
+from tree.packed cimport MISSING_KEY, float_order, level_key
 
 cdef enum:
     STRIP = 256  # values converted at a time
@@ -29,9 +30,11 @@ cdef struct Block:
     Py_ssize_t start
     Py_ssize_t n
     double* values  # [row, column], or NULL
-    uint64_t* keys  # [row, 1 + column], or NULL. A spare row's column 0 follows.
-    Py_ssize_t stride
+    # [1 + column, row], or NULL. If some columns hold categories, as many lines of codes follow.
+    uint32_t* keys
+    Py_ssize_t stride  # between those lines. It is 1 if the block holds one row at a time.
     bint rounded  # float32 does not hold some number
+    bint has_gaps
 
 
 cdef inline int view_source(object rows, Source* source, list owned) except -1:
@@ -41,7 +44,7 @@ cdef inline int view_source(object rows, Source* source, list owned) except -1:
         source.columns = <Column*>take(owned, source.n_columns * sizeof(Column))
         for j in range(source.n_columns):
             view_array(rows[j], &source.columns[j])
-    elif hasattr(rows, "indptr"):
+    elif not PyObject_CheckBuffer(rows):
         source.sparse = True
         view_array(rows.data, &source.whole)
         view_array(rows.indices, &source.indices)
@@ -78,78 +81,82 @@ cdef inline double exact_value(const Source* source, Py_ssize_t row, Py_ssize_t 
     return 0
 
 
-cdef inline uint64_t zero_key() noexcept nogil:
-    return <uint64_t>float_order(0) << 32
+cdef inline int32_t* codes_of(const Block* block, Py_ssize_t j) noexcept nogil:
+    return <int32_t*>block.keys + (1 + block.source.n_columns + j) * block.stride
 
 
-cdef inline bint to_keys(
-    const Column* line, Py_ssize_t start, Py_ssize_t n, uint64_t* keys
+cdef inline void convert(
+    const floating* values, Py_ssize_t stride, Py_ssize_t n, uint32_t* keys, Block* block
 ) noexcept nogil:
-    """Convert up to a strip of numbers. Return whether any is rounded."""
-    cdef double values[STRIP]
-    cdef const float* singles = <const float*>line.data + start
-    cdef uint32_t rounded = 0, order
-    cdef Py_ssize_t i
+    cdef uint32_t rounded = 0, gaps = 0, gap
+    cdef floating value
     cdef float nearest
-    if line.type == FLOATING + 4 and line.stride == 4:
-        for i in range(n):
-            nearest = singles[i]
-            keys[i] = <uint64_t>float_order(nearest) << 32 if nearest == nearest else missing_key()
-        return False
-    read_values(line, start, n, values, 1)
+    cdef Py_ssize_t i
     for i in range(n):
-        nearest = <float>values[i]
-        order = float_order(nearest) + (nearest < values[i])
-        keys[i] = <uint64_t>order << 32 if nearest == nearest else missing_key()
-        rounded |= (nearest < values[i]) | (nearest > values[i])
-    return rounded
+        value = (<const floating*>(<const char*>values + i * stride))[0]
+        nearest = <float>value
+        gap = MISSING_KEY if nearest != nearest else 0
+        keys[i] = float_order(nearest) + (nearest < value) | gap
+        rounded |= (nearest < value) | (nearest > value)
+        gaps |= gap
+    block.rounded |= rounded
+    block.has_gaps |= gaps != 0
+
+
+cdef inline void to_keys(
+    const Column* line, Py_ssize_t start, Py_ssize_t n, uint32_t* keys, Block* block
+) noexcept nogil:
+    """Convert up to a strip of numbers, and note in the block what they are like."""
+    cdef double values[STRIP]
+    cdef const char* first = line.data + start * line.stride
+    if line.type == FLOATING + 4 and line.stride == 4:
+        convert(<const float*>first, 4, n, keys, block)
+    elif line.type == FLOATING + 4:
+        convert(<const float*>first, line.stride, n, keys, block)
+    elif line.type == FLOATING + 8 and line.stride == 8:
+        convert(<const double*>first, 8, n, keys, block)
+    else:
+        read_values(line, start, n, values, 1)
+        convert(<const double*>values, 8, n, keys, block)
 
 
 cdef inline void to_level_keys(
-    const Column* column, Py_ssize_t start, Py_ssize_t n, uint64_t* keys
+    const Column* column, Py_ssize_t start, Py_ssize_t n, uint32_t* keys, int32_t* codes
 ) noexcept nogil:
-    cdef double codes[STRIP]
-    cdef int32_t code
+    cdef double values[STRIP]
     cdef Py_ssize_t i
-    read_values(column, start, n, codes, 1)
+    read_values(column, start, n, values, 1)
     for i in range(n):
-        code = <int32_t>(codes[i] if codes[i] == codes[i] else -1)
-        keys[i] = level_key(code) if code >= 0 else missing_key()
+        codes[i] = <int32_t>(values[i] if values[i] == values[i] else -1)
+        keys[i] = level_key(codes[i])
+
+
+cdef inline void read_row_keys(Block* block) noexcept nogil:
+    """Take every value in one row of a matrix for a number."""
+    cdef Column line = row_at(&block.source, block.start)
+    cdef Py_ssize_t j = 0, d = block.source.n_columns
+    while j < d:
+        to_keys(&line, j, min(d - j, <Py_ssize_t>STRIP), block.keys + 1 + j, block)
+        j += STRIP
 
 
 cdef inline void read_dense_keys(Block* block) noexcept nogil:
     cdef const Source* source = &block.source
-    cdef uint64_t strip[STRIP]
-    cdef Py_ssize_t first = 0, n, i, j, k, stride = block.stride, d = source.n_columns
-    cdef uint64_t* keys
+    cdef Py_ssize_t first = 0, n, j, k
+    cdef bint by_row = block.stride == 1 and source.columns == NULL
+    cdef uint32_t* keys
     cdef Column line
-    cdef bint by_row = source.columns == NULL and (
-        block.n < 16 or (
-            d >= 8 and source.is_used == NULL
-            and llabs(source.spacing) < llabs(source.whole.stride)
-        )
-    )
-    while first < block.n:  # a strip of rows stays in the cache while its columns are written
-        n, keys = min(block.n - first, <Py_ssize_t>STRIP), block.keys + first * stride + 1
-        for i in range(n if by_row else 0):
-            line, j = row_at(source, block.start + first + i), 0
-            while j < d:
-                block.rounded |= to_keys(
-                    &line, j, min(d - j, <Py_ssize_t>STRIP), keys + i * stride + j
-                )
-                j += STRIP
-        k = 0
-        for j in range(d if source.n_categorical or not by_row else 0):
-            line = column_at(source, j)
+    if by_row:
+        read_row_keys(block)
+    while first < block.n:  # a strip of rows stays in the cache while its columns are read
+        n, k = min(block.n - first, <Py_ssize_t>STRIP), 0
+        for j in range(source.n_columns if source.n_categorical or not by_row else 0):
+            line, keys = column_at(source, j), block.keys + (1 + j) * block.stride + first
             if k < source.n_categorical and source.categorical[k] == j:
-                to_level_keys(&line, block.start + first, n, strip)
+                to_level_keys(&line, block.start + first, n, keys, codes_of(block, j) + first)
                 k += 1
-            elif by_row or (source.is_used != NULL and not source.is_used[j]):
-                continue
-            else:
-                block.rounded |= to_keys(&line, block.start + first, n, strip)
-            for i in range(n):
-                keys[i * stride + j] = strip[i]
+            elif not by_row and (source.is_used == NULL or source.is_used[j]):
+                to_keys(&line, block.start + first, n, keys, block)
         first += n
 
 
@@ -168,9 +175,9 @@ cdef inline void read_dense_values(Block* block) noexcept nogil:
 cdef inline void scatter(Block* block, bint keep) noexcept nogil:
     """Write the block's stored entries, or zeros in their places."""
     cdef const Source* source = &block.source
-    cdef uint64_t strip[STRIP]
-    cdef Py_ssize_t i, k, n, entry, stop
-    cdef uint64_t* keys
+    cdef uint32_t strip[STRIP]
+    cdef Py_ssize_t i, k, n, entry, stop, stride = block.stride
+    cdef uint32_t* keys
     for i in range(block.n):
         entry = index_at(&source.starts, block.start + i)
         stop = index_at(&source.starts, block.start + i + 1)
@@ -180,11 +187,13 @@ cdef inline void scatter(Block* block, bint keep) noexcept nogil:
                     read_value(&source.whole, k) if keep else 0
                 )
         while block.keys != NULL and entry < stop:
-            n, keys = min(stop - entry, <Py_ssize_t>STRIP), block.keys + i * block.stride + 1
+            n, keys = min(stop - entry, <Py_ssize_t>STRIP), block.keys + stride + i
             if keep:
-                block.rounded |= to_keys(&source.whole, entry, n, strip)
+                to_keys(&source.whole, entry, n, strip, block)
             for k in range(n):
-                keys[index_at(&source.indices, entry + k)] = strip[k] if keep else zero_key()
+                keys[index_at(&source.indices, entry + k) * stride] = (
+                    strip[k] if keep else float_order(0)
+                )
             entry += n
 
 
@@ -195,17 +204,16 @@ cdef inline void clear_block(Block* block, Py_ssize_t capacity) noexcept nogil:
         memset(block.values, 0, 8 * capacity * block.source.n_columns)
     if block.keys == NULL:
         return
-    for i in range(capacity * block.stride if block.source.sparse else 0):
-        block.keys[i] = zero_key()
-    for i in range(capacity + 1):
-        block.keys[i * block.stride] = 0
+    memset(block.keys, 0, 4 * block.stride)
+    for i in range(block.source.n_columns * block.stride if block.source.sparse else 0):
+        block.keys[block.stride + i] = float_order(0)
 
 
 cdef inline void load_block(Block* block, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
     """Replace the block's rows. Call `clear_block` before the first time."""
     if block.source.sparse:
         scatter(block, False)
-    block.start, block.n, block.rounded = start, n, False
+    block.start, block.n, block.rounded, block.has_gaps = start, n, False, False
     if block.source.sparse:
         scatter(block, True)
         return

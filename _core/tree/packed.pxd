@@ -2,14 +2,16 @@
 
 A node is one word: a *test* in its high half and a *link* in its low half. From the low bits up,
 the link holds whether missing values go left, the column + 1, whether the test is a mask, and the
-first child. Each value of a row becomes a 64-bit *key*, such that every kind of split is one step:
+first child. Each value of a row becomes a 32-bit *key*. Widened to 64 bits, it makes every kind of
+split one step:
 
     go right if (node << key) < key        (a shift uses the low 6 bits of the key)
 
-- A number's key is its float32 order, rounded up, in the high half; the test is the threshold's,
-  rounded down. That is exact, but for a rounded number just above the test: see `is_close_call`.
+- A number's key is its float32 order, rounded up, and widens into the high half; the test is the
+  threshold's, rounded down. That is exact, but for a rounded number just above the test: see
+  `is_close_call`.
 - The key of a missing value, or of one of the first 32 categories, shifts one bit of the node to
-  the top, and lies just under 2**63. So the row goes right if that bit is clear.
+  the top, and widens to just under 2**63. So the row goes right if that bit is clear.
 - A leaf links to itself through column 0, whose key is 0, so a row that has arrived stays. A split
   that lists its levels looks like a leaf with the lowest bit set, and is settled apart.
 """
@@ -25,6 +27,11 @@ cdef enum:
     # codes that go right. Its rest is their number.
     LISTS = 1
     LEVEL_PADDING = 16  # readable places after the levels
+
+cdef extern from *:
+    # Keys above those of all numbers.
+    const uint32_t FIRST_BIT_KEY "0xFFFFFFC0U"
+    const uint32_t MISSING_KEY "0xFFFFFFFFU"
 
 cdef struct PackedNode:
     uint32_t link
@@ -67,21 +74,14 @@ cdef inline double ordered_value(uint32_t order) noexcept nogil:
     return value
 
 
-cdef inline uint64_t bit_key(uint64_t shift) noexcept nogil:
-    return 0x7FFFFFFFFFFFFFC0ULL + shift
+cdef inline uint32_t level_key(int32_t code) noexcept nogil:
+    """A missing value's code is -1. A later category goes left at every mask."""
+    return MISSING_KEY if code < 0 else FIRST_BIT_KEY + code if code < SHORT_LEVELS else 0
 
 
-cdef inline uint64_t missing_key() noexcept nogil:
-    return bit_key(63)
-
-
-cdef inline uint64_t level_key(uint64_t code) noexcept nogil:
-    """The key of a later category is too low to go right at any mask."""
-    return bit_key(code) if code < SHORT_LEVELS else code << 6
-
-
-cdef inline int32_t level_of(uint64_t key) noexcept nogil:
-    return key & 63 if key >> 62 else key >> 6
+cdef inline uint64_t widen_key(uint64_t key) noexcept nogil:
+    cdef uint64_t as_number = key << 32, as_bit = key | 0x7FFFFFFF00000000ULL
+    return as_number if key < FIRST_BIT_KEY else as_bit
 
 
 cdef inline uint64_t step_from(uint64_t node, uint64_t key, int child_shift) noexcept nogil:
@@ -126,6 +126,10 @@ cdef inline Py_ssize_t column_in(const PackedTree* tree, uint32_t link) noexcept
 cdef inline bint is_mask(const PackedTree* tree, uint32_t link) noexcept nogil:
     """A tree without masks has no bit for this."""
     return link & (tree.column_mask + 2) & ((1U << tree.child_shift) - 1) != 0
+
+
+cdef inline bint has_masks(const PackedTree* tree) noexcept nogil:
+    return is_mask(tree, 0xFFFFFFFFU)
 
 
 cdef inline int view_packed(object packed, PackedTree* tree) except -1:

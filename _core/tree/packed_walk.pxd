@@ -1,27 +1,32 @@
 """Walking packed trees without branches: many rows down one tree, or one row down many.
 
-Rows that have reached a leaf stay there, and every few steps they make way for new ones.
+Rows that have reached a leaf stay there, and are taken out every few steps. That is a loop of its
+own: where a CPU may not guess past a store, one whose place depends on a step holds up the next.
 """
 
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
-from tree.blocks cimport Block, exact_value
+from tree.blocks cimport Block, column_at
+from tree.columns cimport Column, read_value
 from tree.lanes cimport keep_whole, prefetch
-from tree.packed cimport (
-    LEVEL_PADDING, LISTS, PackedTree, column_in, is_close_call, is_mask, level_of, missing_key,
-    step_from, threshold_of,
+from tree.lists cimport (
+    LIST_LANES, Places, count_chosen, equal_bits, first_lanes, store_chosen, take_out_arrived,
+    vlist_lanes, vlist_load, vlist_splat,
 )
+from tree.packed cimport (
+    LISTS, PackedTree, column_in, has_masks, is_close_call, step_from, threshold_of, widen_key,
+)
+from tree.packed_step cimport keys_for, step_by_list, step_exactly, stop_bits, word_at
+
+cdef extern from "tree/lanes.h" nogil:
+    void keep_number "keep_whole"(uint64_t value)
 
 cdef enum:
-    WINDOW = 256  # rows under way at once
+    WINDOW = 256  # trees that one row is in at once
     GROUP = 8  # rows whose steps are interleaved
     STEPS = 3  # before the rows that have arrived are taken out
 
-cdef struct Walking:
-    uint32_t at
-    uint32_t row
-
-# Whether some key of the block is rounded. Each is compiled into a walk of its own.
+# What a walk has to allow for. Each pair is compiled into a walk of its own.
 cdef struct Exact:
     char unused
 cdef struct Rounded:
@@ -29,150 +34,167 @@ cdef struct Rounded:
 ctypedef fused exactness:
     Exact
     Rounded
+cdef struct Numbers:
+    char unused
+cdef struct GapsOrMasks:
+    char unused
+ctypedef fused content:
+    Numbers
+    GapsOrMasks
 
 
-cdef inline uint64_t word_at(const PackedTree* tree, uint32_t at) noexcept nogil:
-    return (<const uint64_t*>tree.nodes)[at]
-
-
-cdef inline uint64_t key_for(const uint64_t* keys, uint32_t link, uint32_t mask) noexcept nogil:
-    return (<const uint64_t*>(<const uint32_t*>keys + (link & mask)))[0]
-
-
-cdef inline uint32_t step_by_list(
-    const PackedTree* tree, uint32_t at, const uint64_t* keys
+cdef inline void step_rows(
+    exactness* kind, content* holds, const PackedTree* tree, const Block* block, Places walking,
+    uint32_t* stops,
 ) noexcept nogil:
-    cdef const int32_t* levels = tree.levels + tree.nodes[at].test + 1
-    cdef uint32_t link = levels[-1], found = 0
-    cdef uint64_t key = key_for(keys, link, tree.column_mask)
-    cdef int32_t code = level_of(key), n = tree.rests[at], half, k
-    while n > LEVEL_PADDING:
-        half = n >> 1
-        levels += half * (levels[half] <= code)
-        n -= half
-    for k in range(<int32_t>LEVEL_PADDING):
-        found |= (levels[k] == code) & (k < n)
-    return (link >> tree.child_shift) + (~link & 1 if key == missing_key() else found)
-
-
-cdef inline uint32_t step_exactly(
-    const PackedTree* tree, const Block* block, uint32_t at, Py_ssize_t row
-) noexcept nogil:
-    """One step of any kind."""
-    cdef const uint64_t* keys = block.keys + row * block.stride
-    cdef uint64_t node = word_at(tree, at), key = key_for(keys, node, tree.column_mask)
-    cdef uint32_t link = node
-    cdef double value
-    if link & (tree.column_mask | LISTS) == LISTS:
-        return step_by_list(tree, at, keys)
-    if is_close_call(node, key) and column_in(tree, link) >= 0 and not is_mask(tree, link):
-        value = exact_value(&block.source, block.start + row, column_in(tree, link))
-        if value == value:
-            return (link >> tree.child_shift) + (value > threshold_of(tree, at))
-    return step_from(node, key, tree.child_shift)
-
-
-cdef inline Py_ssize_t step_window(
-    exactness* kind, const PackedTree* tree, const Block* block, const Walking* window,
-    Py_ssize_t n, Walking* remaining, int32_t* leaves,
-) noexcept nogil:
-    """Take a few steps with every row. List those that have not arrived, and count them."""
+    """Take a few steps with every row, and note the `stop_bits` of where it gets to."""
     cdef const uint64_t* nodes = <const uint64_t*>tree.nodes
-    cdef const Walking* stop = window + n
+    cdef const uint32_t* end = walking.rows + walking.n
     cdef uint32_t column_mask = tree.column_mask
     cdef int child_shift = tree.child_shift
     cdef uint64_t at[GROUP]
-    cdef const uint64_t* keys[GROUP]
+    cdef const uint32_t* keys[GROUP]
     cdef uint64_t node, key, closest
-    cdef Py_ssize_t i, _step
-    n = 0
-    while window < stop:
+    cdef Py_ssize_t i, _step, stride = block.stride
+    while walking.rows < end:
         closest = <uint64_t>-1
         for i in range(GROUP):
-            at[i], keys[i] = window[i].at, block.keys + window[i].row * block.stride
+            at[i], keys[i] = walking.nodes[i], block.keys + walking.rows[i]
             keep_whole(keys[i])
         for _step in range(STEPS):
             for i in range(GROUP):
                 node = nodes[at[i]]
-                key = key_for(keys[i], node, column_mask)
-                at[i] = step_from(node, key, child_shift)
+                key = keys_for(keys[i], stride, node, column_mask)[0]
+                key = key << 32 if content is Numbers else widen_key(key)
                 if exactness is Rounded:
                     closest = min(closest, key - node)
+                at[i] = step_from(node, key, child_shift)
+                keep_number(at[i])
         if exactness is Rounded and is_close_call(0, closest):
             for i in range(GROUP):
-                at[i] = step_exactly(tree, block, window[i].at, window[i].row)
+                at[i] = step_exactly(tree, block, walking.nodes[i], walking.rows[i])
         for i in range(GROUP):
-            remaining[n] = Walking(at[i], window[i].row)
-            leaves[window[i].row] = at[i]
-            n += nodes[at[i]] & (column_mask | LISTS) != 0
-        window += GROUP
-    return n
+            walking.nodes[i], stops[i] = at[i], nodes[at[i]] & (column_mask | LISTS)
+            keep_whole(stops)
+        walking.rows += GROUP
+        walking.nodes += GROUP
+        stops += GROUP
 
 
 cdef inline void settle_lists(
-    const PackedTree* tree, const Block* block, Walking* window, Py_ssize_t n
+    const PackedTree* tree, const Block* block, Places walking, const uint32_t* stops,
+    uint32_t* waiting,
 ) noexcept nogil:
     """Move on the rows that wait at a listing split."""
-    cdef uint32_t waiting[WINDOW]
-    cdef Py_ssize_t i, n_waiting = 0
-    cdef Walking* walking
-    for i in range(n):
-        waiting[n_waiting] = i
-        n_waiting += tree.nodes[window[i].at].link & (tree.column_mask | LISTS) == LISTS
-    for i in range(n_waiting):
-        prefetch(tree.levels + tree.nodes[window[waiting[i]].at].test)
-        prefetch(tree.rests + window[waiting[i]].at)
-    for i in range(n_waiting):
-        walking = &window[waiting[i]]
-        walking.at = step_by_list(tree, walking.at, block.keys + walking.row * block.stride)
-        prefetch(tree.nodes + walking.at)
+    cdef Py_ssize_t i = 0, k, n_waiting = 0
+    cdef unsigned bits
+    cdef uint32_t at
+    while i < walking.n:
+        bits = equal_bits(vlist_load(stops + i), vlist_splat(LISTS)) & first_lanes(walking.n - i)
+        store_chosen(waiting + n_waiting, vlist_lanes() + vlist_splat(i), bits)
+        n_waiting += count_chosen(bits)
+        i += LIST_LANES
+    for k in range(n_waiting):
+        if k + 2 * GROUP < n_waiting:
+            at = walking.nodes[waiting[k + 2 * GROUP]]
+            prefetch(tree.levels + tree.nodes[at].test)
+            prefetch(tree.rests + at)
+        i = waiting[k]
+        walking.nodes[i] = at = step_by_list(tree, block, walking.nodes[i], walking.rows[i])
+        prefetch(tree.nodes + at)
 
 
-cdef inline Py_ssize_t find_packed_leaves(
-    const PackedTree* tree, const Block* block, const int32_t* rows, Py_ssize_t n_rows,
-    int32_t* leaves,
+cdef inline Py_ssize_t walk_rows(
+    const PackedTree* tree, const Block* block, Places walking, Places* arrived, uint32_t* stops,
+    uint32_t* spare,
 ) noexcept nogil:
-    """Set the leaf of each of these rows. Return the number of steps taken."""
-    cdef Walking windows[2][WINDOW + GROUP]
-    cdef Walking* window = windows[0]
-    cdef Walking* remaining = windows[1]
-    cdef Py_ssize_t n = 0, n_new, i, n_steps = 0
-    while n or n_rows:
-        n_new = min(n_rows, WINDOW - n)
-        for i in range(n_new):
-            window[n + i] = Walking(0, rows[i])
-        rows, n_rows, n = rows + n_new, n_rows - n_new, n + n_new
-        for i in range(GROUP):  # the spare row, at the last leaf
-            window[n + i] = Walking(tree.n_nodes - 1, block.n)
-        n_steps += STEPS * n
-        if block.rounded:
-            n = step_window(<Rounded*>NULL, tree, block, window, n, remaining, leaves)
+    """Take the rows to their leaves. Return the number of steps taken."""
+    cdef bint numbers = not (block.has_gaps or has_masks(tree))
+    cdef Py_ssize_t i, n_steps = 0
+    while walking.n:
+        for i in range(walking.n, walking.n + GROUP):  # The last node is a leaf.
+            walking.rows[i], walking.nodes[i] = 0, tree.n_nodes - 1
+        if numbers and not block.rounded:
+            step_rows(<Exact*>NULL, <Numbers*>NULL, tree, block, walking, stops)
+        elif numbers:
+            step_rows(<Rounded*>NULL, <Numbers*>NULL, tree, block, walking, stops)
+        elif not block.rounded:
+            step_rows(<Exact*>NULL, <GapsOrMasks*>NULL, tree, block, walking, stops)
         else:
-            n = step_window(<Exact*>NULL, tree, block, window, n, remaining, leaves)
-        window, remaining = remaining, window
+            step_rows(<Rounded*>NULL, <GapsOrMasks*>NULL, tree, block, walking, stops)
         if tree.levels != NULL:
-            settle_lists(tree, block, window, n)
+            settle_lists(tree, block, walking, stops, spare)
+        n_steps += STEPS * walking.n
+        walking.n = take_out_arrived(walking, stops, arrived)
     return n_steps
 
 
-cdef inline Py_ssize_t walk_trees(
-    const PackedTree* trees, Py_ssize_t n_trees, const Block* block, Py_ssize_t row,
-    int32_t* leaves,
+cdef inline Py_ssize_t walk_in_place(
+    const PackedTree* tree, const Block* block, Places walking, Places* arrived, uint32_t* stops
 ) noexcept nogil:
-    """Set one row's leaf in each of up to `WINDOW` trees. Return the number of steps taken."""
-    cdef uint32_t walking[WINDOW]
+    """As `walk_rows`, for a block of numbers with no keys: read only the values that are tested."""
+    cdef Py_ssize_t i, n_steps = 0
+    cdef uint32_t at, link
+    cdef double value
+    cdef Column column
+    while walking.n:
+        for i in range(walking.n):
+            stops[i] = stop_bits(tree, tree.nodes[walking.nodes[i]].link)
+        walking.n = take_out_arrived(walking, stops, arrived)
+        for i in range(walking.n):
+            column = column_at(&block.source, column_in(tree, tree.nodes[walking.nodes[i]].link))
+            prefetch(column.data + (block.start + walking.rows[i]) * column.stride)
+        for i in range(walking.n):
+            at = walking.nodes[i]
+            link = tree.nodes[at].link
+            column = column_at(&block.source, column_in(tree, link))
+            value = read_value(&column, block.start + walking.rows[i])
+            walking.nodes[i] = (link >> tree.child_shift) + (
+                (value > threshold_of(tree, at)) | ((value != value) & ~link)
+            )
+        n_steps += walking.n
+    return n_steps
+
+
+cdef inline void step_trees(
+    const PackedTree* trees, const Block* block, Places walking
+) noexcept nogil:
+    """Take a step with the block's one row in each of the trees that `walking.rows` lists."""
     cdef const PackedTree* tree
-    cdef Py_ssize_t i, t, n, n_steps = 0
-    cdef uint32_t at
-    for t in range(n_trees):
-        walking[t], leaves[t] = t, 0
-    while n_trees:
-        n, n_trees, n_steps = n_trees, 0, n_steps + n_trees
-        for i in range(n):
-            t = walking[i]
-            tree, at = &trees[t], leaves[t]
-            leaves[t] = step_exactly(tree, block, at, row)
-            # The test lags a step, so that it does not wait for the next node to load.
-            walking[n_trees] = t
-            n_trees += tree.nodes[at].link & (tree.column_mask | LISTS) != 0
+    cdef const uint32_t* keys = block.keys
+    cdef uint64_t node, key
+    cdef Py_ssize_t i
+    if block.has_gaps or block.rounded or block.source.n_categorical:
+        for i in range(walking.n):
+            walking.nodes[i] = step_exactly(&trees[walking.rows[i]], block, walking.nodes[i], 0)
+        return
+    for i in range(walking.n):
+        tree = &trees[walking.rows[i]]
+        node = word_at(tree, walking.nodes[i])
+        key = keys_for(keys, 1, node, tree.column_mask)[0]
+        walking.nodes[i] = step_from(node, key << 32, tree.child_shift)
+
+
+cdef inline Py_ssize_t walk_trees(
+    const PackedTree* trees, Py_ssize_t n_trees, const Block* block, uint32_t* leaves
+) noexcept nogil:
+    """Set the leaf of the block's one row in up to `WINDOW` trees. Count the steps taken."""
+    cdef uint32_t lists[5][WINDOW + GROUP]
+    cdef Places walking = Places(&lists[0][0], &lists[1][0], n_trees)
+    cdef Places arrived = Places(&lists[2][0], &lists[3][0], 0)
+    cdef uint32_t* stops = lists[4]
+    cdef const PackedTree* tree
+    cdef Py_ssize_t i, _step, n_steps = 0
+    for i in range(n_trees):
+        walking.rows[i], walking.nodes[i] = i, 0
+    while walking.n:
+        for _step in range(STEPS):
+            step_trees(trees, block, walking)
+        for i in range(walking.n):
+            tree = &trees[walking.rows[i]]
+            stops[i] = stop_bits(tree, tree.nodes[walking.nodes[i]].link)
+        n_steps += STEPS * walking.n
+        walking.n = take_out_arrived(walking, stops, &arrived)
+    for i in range(n_trees):
+        leaves[arrived.rows[i]] = arrived.nodes[i]
     return n_steps

@@ -1,9 +1,11 @@
 """Walking trees of any kind in their unpacked form."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from memory cimport address, address_or_null
 from tree.blocks cimport Block
+from tree.lists cimport Places, take_out_arrived
+from tree.packed cimport PackedTree, view_packed
 from tree.store cimport LEAF, Tree, TreeNode, column_of, count_children, kind_of, step_down
 
 
@@ -20,24 +22,28 @@ cdef inline int view_tree(object nodes, Tree* tree) except -1:
     return 0
 
 
+cdef inline int view_either(object tree, PackedTree* packed, Tree* plain) except -1:
+    """Fill in the view of the form that the tree is in."""
+    return view_packed(tree, packed) if hasattr(tree, "rests") else view_tree(tree, plain)
+
+
 cdef inline Py_ssize_t find_leaves(
-    const Tree* tree, const Block* block, int32_t* rows, Py_ssize_t n_rows, int32_t* leaves
+    const Tree* tree, const Block* block, Places walking, Places* arrived, uint32_t* stops
 ) noexcept nogil:
     """Take the rows one level down at a time, so that their memory reads overlap.
 
-    This uses `rows` up. Return the number of steps taken.
+    Return the number of steps taken.
     """
-    cdef Py_ssize_t i, row, n, n_columns = block.source.n_columns, n_steps = 0
-    cdef int32_t child
-    for i in range(n_rows):
-        leaves[rows[i]] = 0
-    while n_rows and kind_of(tree.nodes) != LEAF:
-        n, n_rows, n_steps = n_rows, 0, n_steps + n_rows
-        for i in range(n):
-            row = rows[i]
-            leaves[row] = child = step_down(tree, leaves[row], block.values + row * n_columns)
-            rows[n_rows] = row
-            n_rows += kind_of(&tree.nodes[child]) != LEAF
+    cdef Py_ssize_t i, n_columns = block.source.n_columns, n_steps = 0
+    while walking.n:
+        for i in range(walking.n):
+            stops[i] = kind_of(&tree.nodes[walking.nodes[i]]) != LEAF
+        walking.n = take_out_arrived(walking, stops, arrived)
+        for i in range(walking.n):
+            walking.nodes[i] = step_down(
+                tree, walking.nodes[i], block.values + walking.rows[i] * n_columns
+            )
+        n_steps += walking.n
     return n_steps
 
 

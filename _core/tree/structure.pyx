@@ -5,6 +5,10 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
+ctypedef fused index:
+    int32_t
+    int64_t
+
 
 def find_parents(const int32_t[:] first_children, const int64_t[::1] n_children):
     parents = np.full(first_children.shape[0], -1, np.int64)
@@ -18,12 +22,13 @@ def find_parents(const int32_t[:] first_children, const int64_t[::1] n_children)
 
 
 def find_depths(const int64_t[::1] parents):
+    """There may be several roots, each with the parent -1."""
     depths = np.zeros(parents.shape[0], np.int64)
     cdef int64_t[::1] depth = depths
     cdef Py_ssize_t node
     with nogil:
         for node in range(1, parents.shape[0]):
-            depth[node] = depth[parents[node]] + 1
+            depth[node] = depth[parents[node]] + 1 if parents[node] >= 0 else 0
     return depths
 
 
@@ -51,15 +56,15 @@ def find_common(const int64_t[::1] parents, const double[:] leaf_values):
     return common
 
 
-def trace_paths(const int64_t[::1] parents, const int64_t[:] leaves, const int64_t[::1] starts):
-    """The nodes from the root to each leaf. Path i fills starts[i] to starts[i + 1]."""
-    paths = np.empty(starts[leaves.shape[0]], np.int64)
-    cdef int64_t[::1] path = paths
+def trace_paths(
+    const int64_t[::1] parents, const int64_t[::1] leaves, const int64_t[::1] starts,
+    index[::1] paths,
+):
+    """List the nodes from the root to each leaf. Path i fills starts[i] to starts[i + 1]."""
     cdef Py_ssize_t i, at, node
     with nogil:
         for i in range(leaves.shape[0]):
             node = leaves[i]
             for at in range(starts[i + 1] - 1, starts[i] - 1, -1):
-                path[at] = node
+                paths[at] = node
                 node = parents[node]
-    return paths

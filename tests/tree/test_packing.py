@@ -141,3 +141,59 @@ def test_a_pickle_is_a_fraction_of_scikit_learns(n_classes, floor, min_samples_l
         for make in (kind, getattr(sklearn.ensemble, kind.__name__))
     )
     assert ours * floor < theirs
+
+
+def unpacked(forest):
+    plain = pickle.loads(pickle.dumps(forest))
+    plain._trees = replace(forest._trees, stored=list(forest._trees))
+    return plain
+
+
+@pytest.mark.parametrize("n_levels", [5, 31, 50, 700, 90_000])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_many_rows_are_sifted_as_the_plain_walk_sends_them(n_levels, gaps):
+    rng = np.random.default_rng(n_levels)
+    X = rng.normal(size=(max(3000, 2 * n_levels), 3))
+    X[:, 0] = rng.integers(n_levels, size=len(X))
+    y = rng.normal(size=n_levels)[X[:, 0].astype(int)] + X[:, 1]
+    X[rng.random(X.shape) < gaps] = np.nan
+    forest = RandomForestRegressor(3, max_depth=11, categorical_features=[0], random_state=0)
+    plain = unpacked(forest.fit(X, y))
+    X = rng.permuted(X, axis=0)
+    for rows in X, X.astype(np.float32), X[:33], X[:1001]:
+        assert_array_equal(forest.apply(rows), plain.apply(rows))
+        assert_array_equal(forest.predict(rows), plain.predict(rows))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
+def test_a_wide_table_is_read_in_place(dtype):
+    rng = np.random.default_rng(0)
+    X = 3 * rng.normal(size=(400, 2000))
+    forest = RandomForestRegressor(3, max_features=1, random_state=0).fit(X.round(), X[:, 0])
+    X = (2 * X).round() / 2 + rng.choice([0, 1e-12], X.shape)
+    if dtype != "i2":
+        X[rng.random(X.shape) < 0.1] = np.nan
+    for rows in X.astype(dtype), X.astype(dtype, order="F"):
+        assert_array_equal(forest.apply(rows), unpacked(forest).apply(rows))
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+@pytest.mark.parametrize(("n_trees", "n_classes"), [(4, 2), (10, 2), (41, 3), (60, 30)])
+def test_skipping_trees_for_decided_rows_changes_no_class(n_trees, n_classes, voting):
+    X, y = make_classification(3000, n_informative=8, n_classes=n_classes, random_state=0)
+    forest = RandomForestClassifier(n_trees, min_samples_leaf=2, voting=voting, random_state=0)
+    forest.fit(X[:1000], y[:1000])
+    assert_array_equal(forest.predict(X), forest.predict_proba(X).argmax(axis=1))
+
+
+def test_a_forests_paths_are_its_trees_paths_side_by_side():
+    X, y = make_friedman1(3000, random_state=0)
+    forest = RandomForestRegressor(7, n_jobs=2, max_depth=7, random_state=0).fit(X, y)
+    paths, firsts = forest.decision_path(X)
+    for tree, first, end in zip(forest, firsts, firsts[1:], strict=False):
+        own = paths[:, first:end].toarray()
+        left, right = tree.tree_.children_left, tree.tree_.children_right
+        inner = left >= 0
+        assert own[:, 0].all()
+        assert_array_equal(own[:, inner], own[:, left[inner]] + own[:, right[inner]])
+        assert own[np.arange(len(X)), tree.apply(X)].all()

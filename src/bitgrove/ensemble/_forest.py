@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt
 
@@ -27,6 +27,7 @@ from bitgrove.tree._cart import BaseDecisionTree
 from bitgrove.tree._growing import grow_trees
 from bitgrove.tree._model import TreeModel
 from bitgrove.tree._nodes import Nodes
+from bitgrove.tree._paths import first_nodes, mark_paths
 from bitgrove.tree._plan import GROWTH_CONSTRAINTS, Plan, make_plan
 from bitgrove.tree._pruning_path import PruningPath
 from bitgrove.tree._targets import Targets, balancing_weights, combine_weights
@@ -232,8 +233,7 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
     def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
         """A sparse matrix of rows by all trees' nodes, and where each tree's nodes start."""
         leaves = self._leaves(X)
-        paths = [tree.paths(leaves[:, t]) for t, tree in enumerate(self._trees)]
-        return hstack(paths, format="csr"), np.cumsum([0, *map(len, self._trees.stored)])
+        return mark_paths(self._trees, leaves, self.n_jobs), first_nodes(self._trees)
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from bitgrove.tree._wide import prediction_source
 _SECONDS_PER_DRAW = 3e-9
 _SECONDS_PER_TALLY = 1e-8  # for each row and tree
 _SECONDS_PER_PERMUTED_ROW = 2e-7  # likewise
+_ROWS_PER_TALLY = 2**11
 _VALUES_PER_BATCH = 2**20  # held at once, over the trees of a batch
 
 
@@ -44,31 +44,28 @@ class OutOfBag(TreeModel):
         witnesses = choose_witnesses(self._bootstraps)
         wanted = masks.copy()
         wanted[witnesses] = 255
-        leaves = leaves_by_tree(self, table, wanted)
-        soft = self._classes is not None and not self._votes
-        sizes = np.array([len(classes) for classes in self._classes or ()], np.int64)
-        tally = out_of_bag.Tally(np.ascontiguousarray(targets.values, np.float64), sizes.cumsum())
+        leaves = leaves_by_tree(self, table, wanted=wanted)
 
-        def prepare(t: int) -> partial[None]:
-            tree, rows = self._trees[t], np.flatnonzero(unpack_rows(masks[t], table.n_rows))
-            if t in witnesses:
-                fit, seed = draws[t]
-                check_witness(fit, tree, leaves[t], fit.counts(seed), targets)
-            if soft:
-                return partial(tally.add_shares, rows, leaves[t], tree)
-            return partial(tally.add_answers, rows, leaves[t], self._answers(tree, targets))
+        def check(t: int) -> None:
+            fit, seed = draws[t]
+            check_witness(fit, self._trees[t], leaves[t], fit.counts(seed), targets)
 
-        losses, n_scored = [], []
+        truths = np.ascontiguousarray(targets.values, np.float64)
+        ends = None if self._classes is None else np.cumsum([*map(len, self._classes)])
+        judged = self._trees, self._votes, leaves, masks, truths, ends, targets.exponent
+        size = min(_ROWS_PER_TALLY, _VALUES_PER_BATCH // self._width + 1)
         with Pool(self.n_jobs, leaves.size * _SECONDS_PER_TALLY) as pool:
-            for batch in blocks(len(draws), max(_VALUES_PER_BATCH // table.n_rows, pool.n_threads)):
-                for add_tree in pool.map(prepare, range(*batch)):
-                    add_tree()
-                    losses.append(np.asarray(tally.losses).sum())
-                    n_scored.append(tally.n_scored)
+            pool.map(check, witnesses)
+            parts = pool.map(
+                lambda span: out_of_bag.add_trees(*judged, *span, pool.checkpoint),
+                blocks(table.n_rows, size),
+            )
+        losses, n_new = np.sum(parts, axis=0)
+        n_scored = n_new.cumsum().astype(np.int64)
         with np.errstate(invalid="ignore", over="ignore"):
-            errors = np.ldexp(np.divide(losses, n_scored), 2 * targets.exponent)
+            errors = np.ldexp(losses / n_scored, 2 * targets.exponent)
         n_trees = np.arange(1, len(draws) + 1)
-        columns = {"n_trees": n_trees, "error": errors, "n_rows": np.array(n_scored)}
+        columns = {"n_trees": n_trees, "error": errors, "n_rows": n_scored}
         return make_table(columns, table.library or self._library)
 
     def oob_permutation_importance(self, X: Any, y: Any) -> Any:
@@ -107,9 +104,7 @@ class OutOfBag(TreeModel):
     def _permuted_rises(self, table: Table, targets: Targets) -> Iterator[np.ndarray]:
         """Yield the rise in error by column, for each tree that left out two rows or more."""
         draws, witnesses = self._draws(), choose_witnesses(self._bootstraps)
-        wanted = np.zeros((len(draws), -(-table.n_rows // 8)), np.uint8)
-        wanted[witnesses] = 255
-        leaves = dict(zip(witnesses, leaves_by_tree(self, table, wanted, witnesses), strict=True))
+        leaves = dict(zip(witnesses, leaves_by_tree(self, table, witnesses), strict=True))
         source = prediction_source(table, self._cuts)
         source = source.tocsr() if issparse(source) else source
         truths = np.ascontiguousarray(targets.values, np.float64)

@@ -134,9 +134,7 @@ class Quantiles(BaseForest):
             known = earlier.targets
         seeds = self._bootstraps[-1].seeds.tolist()
         n_old = len(self._trees) - len(seeds)
-        wanted = np.zeros((len(self._trees), -(-table.n_rows // 8)), np.uint8)
-        wanted[n_old:] = 255
-        leaves = leaves_by_tree(self, table, wanted, slice(n_old, None))
+        leaves = leaves_by_tree(self, table, range(n_old, len(self._trees)))
         with Pool(self.n_jobs, leaves.size * _SECONDS_PER_GROUPING) as pool:
             listings = pool.map(
                 lambda t: _list_rows(leaves[t], weigh(seeds[t]), len(known) - len(given)),

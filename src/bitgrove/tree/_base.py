@@ -15,6 +15,7 @@ from bitgrove.tree._arrays import TreeArrays
 from bitgrove.tree._attribution import Attributing
 from bitgrove.tree._drawing.exports import export_svg
 from bitgrove.tree._model import TreeModel
+from bitgrove.tree._paths import mark_paths
 from bitgrove.tree._plan import NUMBER_CRITERIA
 from bitgrove.tree._pruning import find_links, held_out_losses, last_within, reduce_errors
 from bitgrove.tree._readable import Readable
@@ -40,8 +41,8 @@ class BaseTree(Readable, Attributing):
     @shares_parameters(NEW_ROWS, CHECK_INPUT)
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """A sparse matrix of rows by nodes, with 1 where the row passes the node."""
-        leaves = self.apply(X)
-        return self._trees[0].paths(leaves)
+        leaves = self._leaves(X)
+        return mark_paths(self._trees, leaves, 1)
 
     def get_depth(self) -> int:
         """The number of splits on the longest path."""

@@ -1,6 +1,6 @@
 """A model's trees: kept packed, ready to walk, and unpacked one at a time to be read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,10 +47,13 @@ class Grove(Record, Sequence[Nodes]):
     def __getitem__(self, index: Any) -> Any:
         """The `Nodes` of one tree, made anew on each call; or, for a slice, a smaller grove."""
         if isinstance(index, slice):
-            parts = self.stored[index], self.n_columns, self.categorical
-            return Grove(*parts, self.n_outputs, self.output_of)
+            return self.take(range(len(self))[index])
         tree = self.stored[index]
         return tree.unpack() if isinstance(tree, Packed) else tree
+
+    def take(self, numbers: Iterable[int]) -> "Grove":
+        stored = [self.stored[t] for t in numbers]
+        return Grove(stored, self.n_columns, self.categorical, self.n_outputs, self.output_of)
 
     @cached_property
     def width(self) -> int:

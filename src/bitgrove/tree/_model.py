@@ -1,6 +1,7 @@
 """What trees and forests have in common: a list of trees, and predictions averaged over it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -88,37 +89,40 @@ class TreeModel(MultiOutputMixin, TableEstimator):
             raise ValueError(f"voting must be 'soft' or 'hard', not {voting!r}.")
         return bool(voting == "hard")
 
-    def _in_blocks(self, table: Table, task: Callable[..., Any], **options: Any) -> list[Any]:
-        """Call ``task(source, start, stop)`` on blocks of rows, in threads where that pays."""
+    def _in_blocks(
+        self, table: Table, task: Callable[..., Any], *arguments: Any, n_trees: int = 0
+    ) -> list[Any]:
+        """Call ``task(source, start, stop, checkpoint, *arguments)`` on blocks of rows.
+
+        Threads are used where they pay, for a walk down all the trees or down ``n_trees``.
+        """
         source = prediction_source(table, self._cuts)
-        if not isinstance(source, np.ndarray | list):
+        if not isinstance(source, (np.ndarray, list)):
             source = source.tocsr()
         n_rows = table.n_rows
-        seconds = n_rows * len(self._trees.stored) * _SECONDS_PER_WALK
+        seconds = n_rows * (n_trees or len(self._trees.stored)) * _SECONDS_PER_WALK
         if seconds < INLINE_SECONDS:
-            return [task(source, 0, n_rows, **options)]
+            return [task(source, 0, n_rows, None, *arguments)]
         with Pool(getattr(self, "n_jobs", 1), seconds) as pool:
             size = min(-(-n_rows // pool.n_threads), _ROWS_PER_TASK)
             return pool.map(
-                lambda span: task(source, *span, checkpoint=pool.checkpoint, **options),
-                blocks(n_rows, size),
+                lambda span: task(source, *span, pool.checkpoint, *arguments), blocks(n_rows, size)
             )
 
     def _walk(self, table: Table, **results: Any) -> None:
-        self._in_blocks(table, self._trees.walker.walk, votes=self._votes, **results)
+        self._in_blocks(table, partial(self._trees.walker.walk, votes=self._votes, **results))
 
     def _average(self, X: Any) -> np.ndarray:
         return self._average_table(self._read(X))
 
-    def _average_table(self, table: Table) -> np.ndarray:
+    def _average_table(self, table: Table, to_decide: bool = False) -> np.ndarray:
+        """With ``to_decide``, only which of a row's shares is the largest can be relied on."""
         trees = self._trees
         sums = np.zeros((table.n_rows, trees.width))
         if trees.spreads_missing:
-            self._in_blocks(table, trees.walker.spread, sums=sums)
+            self._in_blocks(table, trees.walker.spread, sums)
         else:
-            self._walk(table, sums=sums)
-        if len(trees.stored) > 1:
-            sums /= len(trees.stored)
+            self._in_blocks(table, trees.walker.average, sums, self._votes, to_decide)
         return sums
 
     def _leaves(self, X: Any) -> np.ndarray:
@@ -160,10 +164,10 @@ class Classifying(Classifier, TreeModel):
         """The most probable class of each row; the first class on a tie."""
         table, size = self._read(X), max(_SHARES_AT_ONCE // self._trees.width, 1)
         if table.n_rows <= size:
-            return self._decide(self._average_table(table))
+            return self._decide(self._average_table(table, True))
         # Memory must not grow with rows times classes.
         parts = (table.take(slice(*span)) for span in blocks(table.n_rows, size))
-        return np.concatenate([self._decide(self._average_table(part)) for part in parts])
+        return np.concatenate([self._decide(self._average_table(part, True)) for part in parts])
 
     @shares_parameters(NEW_ROWS)
     def predict_proba(self, X: Any) -> Any:

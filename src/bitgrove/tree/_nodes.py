@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from bitgrove._core.tree import structure
 from bitgrove._state import Record
@@ -160,9 +159,3 @@ class Nodes(Record):
         gains = costs - np.bincount(self.parents[1:], costs[1:], len(self))
         totals = np.bincount(self.columns[inner], np.maximum(gains[inner], 0), n_columns)
         return totals / (totals.sum() or 1.0)
-
-    def paths(self, leaves: np.ndarray) -> csr_matrix:
-        """For each leaf given, a line that marks the nodes from the root to it."""
-        starts = np.concatenate([[0], np.cumsum(self.depths[leaves] + 1)])
-        nodes = structure.trace_paths(self.parents, leaves, starts)
-        return csr_matrix((np.ones(len(nodes), np.intp), nodes, starts), (len(leaves), len(self)))

@@ -4,14 +4,18 @@ from typing import Any
 import numpy as np
 
 def find_votes(tree: Any, output_of: np.ndarray) -> np.ndarray: ...
-
-class Tally:
-    losses: memoryview
-    n_scored: int
-    def __init__(self, truths: np.ndarray, class_ends: np.ndarray) -> None: ...
-    def add_answers(self, rows: np.ndarray, leaves: np.ndarray, answers: np.ndarray) -> None: ...
-    def add_shares(self, rows: np.ndarray, leaves: np.ndarray, tree: Any) -> None: ...
-
+def add_trees(
+    grove: Any,
+    votes: bool,
+    leaves: np.ndarray,
+    left_out: np.ndarray,
+    truths: np.ndarray,
+    class_ends: np.ndarray | None,
+    exponent: int,
+    start: int,
+    stop: int,
+    checkpoint: Callable[[], None],
+) -> np.ndarray: ...
 def permuted_losses(
     source: Any,
     tree: Any,

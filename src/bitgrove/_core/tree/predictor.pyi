@@ -17,17 +17,28 @@ class Walker:
         source: Any,
         start: int,
         stop: int,
+        checkpoint: Callable[[], None] | None = None,
         sums: np.ndarray | None = None,
         leaves: np.ndarray | None = None,
+        lines: np.ndarray | None = None,
         wanted: np.ndarray | None = None,
         votes: bool = False,
-        checkpoint: Callable[[], None] | None = None,
+    ) -> None: ...
+    def average(
+        self,
+        source: Any,
+        start: int,
+        stop: int,
+        checkpoint: Callable[[], None] | None,
+        sums: np.ndarray,
+        votes: bool,
+        to_decide: bool,
     ) -> None: ...
     def spread(
         self,
         source: Any,
         start: int,
         stop: int,
-        sums: np.ndarray | None = None,
         checkpoint: Callable[[], None] | None = None,
+        sums: np.ndarray | None = None,
     ) -> np.ndarray: ...
