@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.contest import Group, Trial, Workload, require
 
-from .trees import classes, estimator_class, real, values
+from .trees import SHAPES, classes, estimator_class, real, values
 
 SHAP = Group("shap", "SHAP values of a forest", "Mean sum of absolute values", floor=2)
 INTERACTIONS = Group("interactions", "Interaction strength, which has no peer", "", floor=1)
@@ -71,6 +71,8 @@ EXPLAINED = [
     (*real("dna"), 100, None, 64),
     (*classes(1_000, 20), 100, 6, 1),
     (*values(10_000, 20), 20, None, 1),
+    (*classes(10_000, 20), 1, None, 1_000),
+    *((*row[:2], 10, 6, 100) for row in SHAPES if row[0].startswith(("wide", "200classes"))),
 ]
 WORKLOADS = [
     *(

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, vstack
 from sklearn.inspection import permutation_importance
 
+from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, require
 
 from .trees import classes, estimator_class, real, values
@@ -164,10 +165,20 @@ QUANTILE_SETTINGS = {
 
 
 TOOL_TABLES = [*map(real, ["adult", "letter"]), classes(1_000, 20), values(10_000, 10)]
+MANY_CLASSES = ("200classes-3000x20", partial(datasets.many_classes, 3_000, 20, 200))
 QUANTILE_TABLES = [real("california_housing"), values(1_000, 10)]
 WORKLOADS = [
     *(Workload(IMPORTANCE, *row, IMPORTANCE_ENTRIES) for row in TOOL_TABLES),
-    *(Workload(OOB_CURVE, *row, CURVE) for row in TOOL_TABLES),
+    *(Workload(OOB_CURVE, *row, CURVE) for row in [*TOOL_TABLES, MANY_CLASSES]),
+    Workload(IMPORTANCE, *MANY_CLASSES, IMPORTANCE_ENTRIES),
+    Workload(OOB_CURVE, *classes(1_000, 20), CURVE).on_one_thread(),
+    Workload(
+        PROXIMITY,
+        "classes-1000x20-all",
+        classes(1_000, 20)[1],
+        PROXIMITY_ENTRIES,
+        {"n_neighbors": None},
+    ).on_one_thread(),
     *(
         Workload(PROXIMITY, name + suffix, load, PROXIMITY_ENTRIES, {"n_neighbors": k})
         for name, load in TOOL_TABLES

@@ -1,25 +1,31 @@
 """Contestants that predict with a forest that was grown in full, outside the timing."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, refuse_fallback, require
-from benchmarks.interfaces import by_name
+from benchmarks.interfaces import FORMS, by_name
 
 from .trees import (
     HELD_OUT,
+    SHAPES,
     TABLES,
+    classes,
     entrants,
     estimator_class,
     score,
+    values,
     ydf_learner,
 )
 
 BATCH = Group("predict", "Forest prediction of the held-out rows", HELD_OUT, floor=2)
+LEAVES = Group("leaves", "The leaves and paths of new rows in a forest", "", floor=2)
 ARRAY_ROW = Group("array-row", "Forest prediction of 100 NumPy rows, one a call", "", floor=1)
 FRAME_ROW = Group(
     "frame-row", "Forest prediction of 100 pandas rows, one a call", "", floor=20, threads=1
@@ -33,7 +39,8 @@ _forests = {}
 
 def grown(library, table, threads, n_estimators, raw=False):
     split = table.raw if raw else table.codes
-    key = (split.X.shape, table.codes.X.dtype, table.regression, threads, n_estimators)
+    sample = table.codes.X[:100].tobytes(), table.codes.y[:100].tobytes()
+    key = (split.X.shape, sample, threads, n_estimators)
     if _forests.get((library, raw), [None])[0] != key:
         if library == "ydf":
             model = ydf_learner(table, threads, n_estimators).train(
@@ -65,6 +72,18 @@ def estimator(library, table, threads, n_estimators, method, raw=False) -> Trial
     model = grown(library, table, threads, n_estimators, raw)
     X = (table.raw if raw else table.codes).X_test
     return batch(table, lambda: getattr(model, method)(X))
+
+
+def in_form(library, table, threads, n_estimators, method, form) -> Trial:
+    model, X = grown(library, table, threads, n_estimators), FORMS[form](table.codes.X_test)
+    if hasattr(X, "columns"):  # Names are checked only by a forest that was fitted with them.
+        model = clone(model).fit(FORMS[form](table.codes.X), table.codes.y)
+    return batch(table, lambda: getattr(model, method)(X))
+
+
+def leaves(library, table, threads, n_estimators, method) -> Trial:
+    call = getattr(grown(library, table, threads, n_estimators), method)
+    return Trial(partial(call, table.codes.X_test))
 
 
 def onnx_session(table, threads, n_estimators):
@@ -134,6 +153,10 @@ BATCHES = {
     "YDF": ydf,
     "Treelite": treelite,
 }
+LEAF_FINDERS = {
+    "bitgrove": partial(leaves, "bitgrove"),
+    "scikit-learn": partial(leaves, "sklearn"),
+}
 ARRAY_ROWS = {"bitgrove": array_rows, "ONNX Runtime": onnx_rows}
 FRAME_ROWS = {
     "bitgrove": partial(frame_rows, "bitgrove"),
@@ -154,4 +177,58 @@ def predictions(name, load, n_estimators):
         yield Workload(FRAME_ROW, label, load, entrants(name, FRAME_ROWS), options)
 
 
-WORKLOADS = [each for row in TABLES if "1000000x" not in row[0] for each in predictions(*row)]
+def stretched(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """The first so many, or the rows over again."""
+    return np.resize(rows, (n_rows, *rows.shape[1:]))
+
+
+def with_held_out(load, n_rows):
+    table = load()
+    X_test, y_test = (stretched(part, n_rows) for part in (table.codes.X_test, table.codes.y_test))
+    return replace(table, codes=replace(table.codes, X_test=X_test, y_test=y_test))
+
+
+def variant(name, load, n_estimators, suffix="", contestants=BATCHES) -> Workload:
+    """Of probabilities, which need every tree, or else of values."""
+    method = "predict" if name.startswith(("values", "sorted")) else "predict_proba"
+    label = f"{name}-{n_estimators}trees-{method}{suffix}"
+    options = {"n_estimators": n_estimators, "method": method}
+    return Workload(BATCH, label, load, entrants(name, contestants), options)
+
+
+def in_forms(name, load, n_estimators, forms):
+    """The compiled peers keep the dense float32 rows that suit them."""
+    for form in forms:
+        contestants = BATCHES | {
+            contestant: partial(in_form, library, form=form)
+            for contestant, library in [("bitgrove", "bitgrove"), ("scikit-learn", "sklearn")]
+        }
+        yield variant(name, load, n_estimators, f"-{form}", contestants)
+
+
+BASE = (*classes(10_000, 20), 20)
+WORDS = ("words-5000x2000", partial(datasets.sparse_classes, 5_000, 2_000), 10)
+WORKLOADS = [
+    *(each for row in TABLES if "1000000x" not in row[0] for each in predictions(*row)),
+    *(variant(*row) for row in SHAPES),
+    variant("gaps-10000x20", partial(datasets.gappy_classes, 10_000, 20), 10),
+    *in_forms(*WORDS, ["sparse"]),
+    *in_forms(*BASE, [form for form in FORMS if form != "sparse"]),
+    *(
+        variant(BASE[0], partial(with_held_out, BASE[1], n_rows), n_trees, f"-{n_rows}rows")
+        for n_rows, n_trees in [(100, 20), (1_000_000, 10)]
+    ),
+    variant(*BASE).on_one_thread(),
+    variant(*values(10_000, 20), 10).on_one_thread(),
+    *(
+        Workload(
+            LEAVES,
+            f"{name}-{n}trees-{method}",
+            load,
+            LEAF_FINDERS,
+            {"n_estimators": n, "method": method},
+        )
+        for name, load, n in [BASE, (*values(10_000, 20), 10)]
+        for method in ["apply", "decision_path"]
+    ),
+]
