@@ -6,13 +6,16 @@ added outside it. Each split becomes a chain of its two-way tests.
 
 import math
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
 
+from bitgrove._input import Schema
 from bitgrove.export._graph import Graph
-from bitgrove.tree._nodes import COLUMN_SHIFT, Kind, Nodes, pairs_of, thresholds_of
+from bitgrove.tree._conditions import Branches, Condition
+from bitgrove.tree._nodes import Nodes
+from bitgrove.tree._wide import Cuts
 
 # The largest number that a leaf can name, in float32.
 MAX_NAME = 2**24
@@ -29,7 +32,10 @@ class Test(NamedTuple):
 
 
 class Ensemble:
-    def __init__(self) -> None:
+    def __init__(self, schema: Schema, cuts: Cuts) -> None:
+        self.schema = schema
+        # The graph replaces a value with its place among its column's cuts.
+        self.places = {j: np.arange(len(values)) for j, values in cuts.items()}
         # Tree, node, mode, column, value, the nodes for true and false, and whether NaN is true.
         self.nodes: list[tuple[int, int, str, int, float, int, int, int]] = []
         self.leaves: list[tuple[int, int, float]] = []
@@ -42,7 +48,8 @@ class Ensemble:
         if names.max() > MAX_NAME:
             raise ValueError(f"A tree has over {MAX_NAME:,} leaves, more than ONNX can tell apart.")
         t, missing_children = self.n_trees, tree.missing_children
-        chains = {node: _chain(tree, node, missing_children.item(node)) for node in inner}
+        branches = Branches(tree, self.schema, self.places)
+        chains = {node: _chain(branches, node, missing_children.item(node)) for node in inner}
         # The operator numbers a tree's nodes from 0 without a gap: here tests, and then leaves.
         sizes = [len(tests) for tests, _ in chains.values()] + [1] * len(leaves)
         *starts, end = accumulate(sizes, initial=0)
@@ -86,44 +93,34 @@ class Ensemble:
         return graph.cast(found, np.int64)
 
 
-def _chain(tree: Nodes, node: int, missing_child: int) -> tuple[list[Test], int | None]:
+def _chain(branches: Branches, node: int, missing_child: int) -> tuple[list[Test], int | None]:
     """A node's tests, and the child of the rows that fail them all.
 
     ONNX Runtime lets tests share the child that they pass to, but not the one that they fail to.
     """
-    _, rule, first = tree.splits.item(node)
-    j, kind = rule >> COLUMN_SHIFT, rule >> 1 & 7
-    starts = tree.surrogate_starts
-    stand_ins = range(0) if starts is None else range(starts[node], starts[node + 1])
-    if kind == Kind.BRANCHES:
-        start, n_children = tree.pairs[node].tolist()
-        listed = tree.levels[start + 2 : start + 2 + tree.levels[start + 1]].tolist()
-        tests = [
-            Test("EQ", j, code, first + i) for i, code in enumerate(listed or range(n_children))
-        ]
-        if listed:
-            tests.append(Test("LEQ", j, math.inf, first + len(listed)))
-    elif kind == Kind.THRESHOLD:
-        cut = tree.thresholds.item(node)
-        if not stand_ins:
-            return [Test("LEQ", j, cut, first, missing_child == first)], first + 1
-        tests = [Test("LEQ", j, cut, first), Test("GT", j, cut, first + 1)]
-    else:
-        tests = [Test("EQ", j, code, first + 1) for code in tree.right_levels(node).tolist()]
-        if tests and not stand_ins:
-            return [test._replace(takes_missing=missing_child > first) for test in tests], first
-        tests.append(Test("LEQ", j, math.inf, first))
+    first, stand_ins = branches.nodes.first_children.item(node), branches.surrogate_places(node)
+    asked = branches.of(node)
+    children, tests = zip(*_by_child(asked, first), strict=True)
+    if len(asked) == 2 and asked[0].excluded and tests[0] and not stand_ins:
+        # The second child takes every known value that the first does not.
+        takes_missing = missing_child == children[0]
+        return [Test(*test[:4], takes_missing) for test in tests[0]], children[1]
     for place in stand_ins:
-        tests += _surrogate_tests(tree, place, first)
-    return [*tests, Test("LEQ", j, math.inf, missing_child, True)], None
+        tests += tuple(own for _, own in _by_child(branches.of_surrogate(place), first))
+    last = Test("LEQ", asked[0].column, math.inf, missing_child, True)
+    return [*chain.from_iterable(tests), last], None
 
 
-def _surrogate_tests(tree: Nodes, place: int, first: int) -> list[Test]:
-    _, rule, flipped = tree.surrogates.item(place)
-    j = rule >> COLUMN_SHIFT
-    if rule >> 1 & 7 == Kind.THRESHOLD:
-        cut = thresholds_of(tree.surrogates).item(place)
-        return [Test("LEQ", j, cut, first + flipped), Test("GT", j, cut, first + 1 - flipped)]
-    start, size = pairs_of(tree.surrogates)[place].tolist()
-    entries = tree.levels[start : start + size].tolist()
-    return [Test("EQ", j, entry >> 1, first + (entry & 1)) for entry in entries]
+def _by_child(asked: list[Condition], first: int) -> list[tuple[int, list[Test]]]:
+    """Each child with the tests of its known values. One that takes the rest comes last."""
+    bounded, rest = [], []
+    for child, (j, low, high, levels, excluded, _, _) in enumerate(asked, first):
+        if not excluded:
+            bounded.append((child, [Test("EQ", j, code, child) for code in sorted(levels)]))
+        elif high is not None:  # Intervals come in order.
+            bounded.append((child, [Test("LEQ", j, high, child)]))
+        elif low is not None:
+            rest.append((child, [Test("GT", j, low, child)]))
+        else:
+            rest.append((child, [Test("LEQ", j, math.inf, child)]))
+    return bounded + rest

@@ -39,7 +39,7 @@ def to_onnx(model: Any, *, target: int | None = None) -> Any:
         )
     matrix = add_inputs(graph, subject)
     if subject.spreads_missing and len(model._trees[0]) > 1:
-        means = _divide_rows(graph, matrix, *next(subject.trees()))
+        means = _divide_rows(graph, matrix, subject, *next(subject.trees()))
     else:
         means = _average(graph, matrix, subject)
     if subject.labels is None:
@@ -55,7 +55,7 @@ def to_onnx(model: Any, *, target: int | None = None) -> Any:
 
 def _average(graph: Graph, matrix: str, subject: Subject) -> str:
     """Added up in the order of ``predict``, so that the bits and the ties are the same."""
-    ensemble, tables = Ensemble(), []
+    ensemble, tables = Ensemble(subject.schema, subject.cuts), []
     for tree, values in subject.trees():
         leaves = np.flatnonzero(tree.is_leaf)
         distinct, places = np.unique(values[leaves], axis=0, return_inverse=True)
@@ -69,9 +69,11 @@ def _average(graph: Graph, matrix: str, subject: Subject) -> str:
     return graph.add("Div", total, float(len(tables)))
 
 
-def _divide_rows(graph: Graph, matrix: str, tree: Nodes, values: np.ndarray) -> str:
+def _divide_rows(
+    graph: Graph, matrix: str, subject: Subject, tree: Nodes, values: np.ndarray
+) -> str:
     """C4.5: the share of each row that reaches each leaf, times the leaves' values."""
-    inner, ensemble = np.flatnonzero(~tree.is_leaf), Ensemble()
+    inner, ensemble = np.flatnonzero(~tree.is_leaf), Ensemble(subject.schema, subject.cuts)
     for node, first, n in zip(
         inner, tree.first_children[inner], tree.n_children[inner], strict=True
     ):

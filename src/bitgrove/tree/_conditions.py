@@ -69,6 +69,9 @@ class Condition(NamedTuple):
             met &= values <= self.high
         return met
 
+    def with_missing(self, share: float, by_surrogates: bool = False) -> "Condition":
+        return self._make((*self[:5], share, by_surrogates))
+
     def merge(self, other: "Condition") -> "Condition":
         """What passes both conditions, which are on one column."""
         if self.excluded:
@@ -110,14 +113,12 @@ class Branches:
             asked, missing_branch = self._binary(nodes.splits, node), rule & 1
         if nodes.spreads_missing:
             shares = (nodes.weights[first : first + len(asked)] / nodes.weights[node]).tolist()
-        else:
-            shares = [0.0] * len(asked)
-            shares[missing_branch] = 1.0
-        stand_in = bool(self.surrogate_places(node))
-        return [
-            Condition(*known[:5], share, stand_in)
-            for known, share in zip(asked, shares, strict=True)
-        ]
+            return list(map(Condition.with_missing, asked, shares))
+        if self.surrogate_places(node):
+            asked = [known.with_missing(0.0, True) for known in asked]
+        known = asked[missing_branch]
+        asked[missing_branch] = known.with_missing(1.0, known.by_surrogates)
+        return asked
 
     def surrogate_places(self, node: int) -> range:
         """Where a node's surrogates are in the store, the best first."""
@@ -181,7 +182,7 @@ class Branches:
                 return [Condition(j), Condition(j, excluded=False)]
             if j in self.cuts:
                 cut = self.cuts[j].item(int(cut))
-            return [Condition(j, high=cut), Condition(j, low=cut)]
+            return [Condition(j, None, cut), Condition(j, cut)]
         if kind == Kind.LEVEL_MASK:
             codes = [code for code in range(test.bit_length()) if test >> code & 1]
         else:

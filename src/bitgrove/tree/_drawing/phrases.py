@@ -1,6 +1,6 @@
 """The words of drawings, and the two ways in which they put a branch's condition."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,14 +88,23 @@ class ListingWording(Wording):
     """Whole conditions, whose cuts line up under each other as in scikit-learn's listing."""
 
     decimals: int
+    # The two sides of a split share a column and a cut.
+    _worded: dict[tuple[int, float], tuple[str, str]] = field(default_factory=dict)
 
     def condition(self, asked: Condition) -> str:
         j, low, high = asked[:3]
         if j in self.schema.types or (low is None) == (high is None):
             return super().condition(asked)
-        (cut, is_next), at_most = self._cut(j, high if low is None else low), self.language.at_most
-        signs = (at_most, "<") if low is None else (">", self.language.at_least)
-        return f"{self.schema.label(j)} {signs[is_next].ljust(len(at_most))} {cut}"
+        key = j, high if low is None else low
+        if (sides := self._worded.get(key)) is None:
+            sides = self._worded[key] = self._sides(*key)
+        return sides[high is None]
+
+    def _sides(self, j: int, exact: float) -> tuple[str, str]:
+        (cut, is_next), language, name = self._cut(j, exact), self.language, self.schema.label(j)
+        below, above = ("<", language.at_least) if is_next else (language.at_most, ">")
+        width = len(language.at_most)
+        return f"{name} {below.ljust(width)} {cut}", f"{name} {above.ljust(width)} {cut}"
 
     def value(self, j: int, exact: Any) -> str:
         if j in self.schema.types:

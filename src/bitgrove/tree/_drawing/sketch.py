@@ -14,6 +14,7 @@ from bitgrove.tree._conditions import Branches, Condition
 from bitgrove.tree._drawing.phrases import PHRASES, Phrases
 from bitgrove.tree._languages import find_language
 from bitgrove.tree._nodes import Nodes
+from bitgrove.tree._outcomes import Outcomes
 from bitgrove.tree._readable import Readable
 
 # max_depth="auto" keeps the levels that leave at most so many boxes side by side, and so many deep.
@@ -77,7 +78,7 @@ def make_sketch(
     visible = replace(nodes, splits=splits, surrogates=nodes.surrogates[:0])
     branches = Branches(visible, schema, tree._cuts).rounded(max(decimals, 1), max(decimals, 1))
     return Sketch(
-        _describe(tree, branches, depths, last_level),
+        _describe(tree, nodes, branches, depths, last_level),
         schema,
         [name for output in names for name in output],
         outputs,
@@ -87,8 +88,9 @@ def make_sketch(
     )
 
 
-def _describe(tree: Any, branches: Branches, depths: np.ndarray, last_level: int) -> list[Node]:
-    nodes = tree._trees[0]
+def _describe(
+    tree: Any, nodes: Nodes, branches: Branches, depths: np.ndarray, last_level: int
+) -> list[Node]:
     shown = np.flatnonzero(depths <= last_level)
     n_children = np.where(depths < last_level, nodes.n_children, 0)[shown]
     firsts = np.searchsorted(shown, nodes.first_children[shown])
@@ -96,15 +98,17 @@ def _describe(tree: Any, branches: Branches, depths: np.ndarray, last_level: int
     values = nodes.all_values(tree._width)[shown]
     winners: Any = [()] * len(shown)
     if tree._classes is not None:
-        numbers = [outcome.class_numbers.tolist() for outcome in tree._outcomes.of_shares(values)]
+        outcomes = Outcomes(nodes, tree._classes, tree._decide).of_shares(values)
+        numbers = [outcome.class_numbers.tolist() for outcome in outcomes]
         winners = zip(*numbers, strict=True)
-    label = branches.schema.label
+    columns = nodes.columns[shown].tolist()
+    names = {j: printable(branches.schema.label(j)) for j in set(columns) - {-1}}
     fields = (
         shown.tolist(),
         depths[shown].tolist(),
         children,
         _conditions(branches, shown.tolist(), children),
-        [None if j < 0 else printable(label(j)) for j in nodes.columns[shown].tolist()],
+        map(names.get, columns),
         # Where rows are divided among branches, only their weights add up.
         (nodes.weights if nodes.spreads_missing else nodes.n_rows)[shown].tolist(),
         nodes.weights[shown].tolist(),
@@ -133,7 +137,7 @@ def _conditions(
                 merged = levels[j].merge(asked)
                 asked = asked._replace(levels=merged.levels, excluded=merged.excluded)
             if asked.missing and j in known and asked.admits_known:
-                asked = asked._replace(missing=0.0)
+                asked = asked.with_missing(0.0, asked.by_surrogates)
             conditions[child] = asked
             if children[child]:
                 above[child] = (
