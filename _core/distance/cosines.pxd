@@ -2,6 +2,7 @@
 
 from libc.math cimport NAN
 
+from distance.along cimport N_STREAMS
 from distance.elementary cimport HUGE, load_first
 from distance.real cimport EPSILON, LANES, TINY, if_less, load, real, root, splat, transpose, vreal
 from distance.sweeps cimport SPAN, Block
@@ -21,24 +22,31 @@ cdef inline Products add_spans(Products a, Products b) noexcept nogil:
     return Products(a.xx + b.xx, a.yy + b.yy, a.xy + b.xy)
 
 
-cdef inline Products pair_products(const real* x, const real* y, Py_ssize_t size) noexcept nogil:
-    """One pair's sums, spread over the lanes."""
-    cdef Products span[2]
-    cdef Products sums = Products(splat(0), splat(0), splat(0))
-    cdef Py_ssize_t i, stop, count
-    while size >= 2 * LANES:
-        span[0] = span[1] = Products(splat(0), splat(0), splat(0))
-        stop = max(size - 2 * LANES * SPAN, 2 * LANES - 1)
-        while size > stop:
-            for i in range(2):
-                add_products(&span[i], load(x), load(y))
-                x, y, size = x + LANES, y + LANES, size - LANES
-        sums = add_spans(sums, add_spans(span[0], span[1]))
-    while size > 0:
-        count = min(size, <Py_ssize_t>LANES)
-        add_products(&sums, load_first(x, count), load_first(y, count))
-        x, y, size = x + LANES, y + LANES, size - LANES
-    return sums
+cdef inline void sum_products(
+    const Block* block, const Py_ssize_t* pairs, Products* sums
+) noexcept nogil:
+    """The sums of N_STREAMS pairs, each spread over the lanes."""
+    cdef Products span[N_STREAMS]
+    cdef const real* x[N_STREAMS]
+    cdef const real* y[N_STREAMS]
+    cdef Py_ssize_t i, stop, at = 0, rest = <size_t>block.n_terms % LANES
+    for i in range(N_STREAMS):
+        x[i] = block.rows + pairs[i] * block.row_stride
+        y[i] = block.others + pairs[i] * block.other_stride
+        sums[i] = Products(splat(0), splat(0), splat(0))
+    while at < block.n_terms - rest:
+        for i in range(N_STREAMS):
+            span[i] = Products(splat(0), splat(0), splat(0))
+        stop = min(at + LANES * SPAN, block.n_terms - rest)
+        while at < stop:
+            for i in range(N_STREAMS):
+                add_products(&span[i], load(x[i] + at), load(y[i] + at))
+            at += LANES
+        for i in range(N_STREAMS):
+            sums[i] = add_spans(sums[i], span[i])
+    if rest:
+        for i in range(N_STREAMS):
+            add_products(&sums[i], load_first(x[i] + at, rest), load_first(y[i] + at, rest))
 
 
 cdef inline vreal add_across(vreal* sums) noexcept nogil:
@@ -56,17 +64,19 @@ cdef inline vreal safe_length(vreal squares) noexcept nogil:
     return root(if_less(squares, splat(HUGE / 2), squares, splat(NAN)))
 
 
-cdef inline vreal plain_cosines(Block pairs) noexcept nogil:
-    """Of up to LANES pairs. NaN where a row is blank, extreme or not finite."""
+cdef inline vreal plain_cosines(
+    const Block* block, const Py_ssize_t* pairs, Py_ssize_t count
+) noexcept nogil:
+    """Of 1 to LANES pairs. NaN where a row is blank, extreme or not finite."""
     cdef vreal xx[LANES]
     cdef vreal yy[LANES]
     cdef vreal xy[LANES]
-    cdef Products sums = Products(splat(0), splat(0), splat(0))
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        if lane < pairs.n_rows:
-            sums = pair_products(pairs.rows, pairs.others, pairs.n_terms)
-            pairs.rows += pairs.row_stride
-            pairs.others += pairs.other_stride
-        xx[lane], yy[lane], xy[lane] = sums.xx, sums.yy, sums.xy
+    cdef Products sums[N_STREAMS]
+    cdef Py_ssize_t i, lane = 0
+    while lane < LANES:
+        if lane == 0 or lane < count:
+            sum_products(block, pairs + lane, sums)
+        for i in range(N_STREAMS):
+            xx[lane + i], yy[lane + i], xy[lane + i] = sums[i].xx, sums[i].yy, sums[i].xy
+        lane += N_STREAMS
     return add_across(xy) / (safe_length(add_across(xx)) * safe_length(add_across(yy)))

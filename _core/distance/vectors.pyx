@@ -11,13 +11,15 @@ from libc.stdlib cimport free, malloc
 cimport distance.forms as forms
 cimport distance.steps as steps
 from aligned cimport CACHE_LINE, on_cache_line
+from distance.across cimport TILE_WIDTH, sweep_across
+from distance.along cimport pick_pairs, sweep_along
 from distance.cosines cimport plain_cosines
 from distance.elementary cimport EXPONENT_BIAS, HUGE
 from distance.forms cimport Form, formed_width, is_copied, put_in_form
 from distance.panels cimport pack_panel, panel_offset
 from distance.real cimport INFINITY, LANES, maximum, real, real_dtype, splat, store
-from distance.steps cimport Formula, reads_logarithms
-from distance.sweeps cimport TILE_WIDTH, Block, sweep_as
+from distance.steps cimport Formula, Step, reads_logarithms
+from distance.sweeps cimport Block
 
 cdef enum:
     # With fewer rows than this on one side, packing the other costs more than it saves.
@@ -30,6 +32,8 @@ cdef enum:
 
 # Up to here, 1 - cos loses at most four bits to cancellation.
 cdef real MAX_PLAIN_COSINE = 1 - 2.0 ** -4
+# Larger values may overflow a sum of squares or products.
+cdef double CEILING = ldexp(1, EXPONENT_BIAS // 2 - 14)
 # A ratio of sums has no unit, and its sums need this much room above the values.
 cdef double RATIO_ROOM = 2.0 ** 32
 
@@ -143,6 +147,16 @@ cdef Matrix part(Matrix rows, Py_ssize_t start, Py_ssize_t count) noexcept nogil
     return Matrix(rows.values + start * rows.stride, count, rows.width, rows.stride)
 
 
+cdef inline real sweep_as(Step step, Formula formula, Block block, bint along) noexcept nogil:
+    # By value, so that the compiler knows that no store to `out` changes them.
+    if along:
+        return sweep_along(
+            steps.JENSEN_SHANNON if step == steps.ENTROPIES else step, &formula, &block
+        )
+    sweep_across(step, &formula, &block)
+    return 0
+
+
 cdef real sweep(const Formula* formula, Block block, bint along) noexcept nogil:
     """Give each step a loop of its own."""
     if formula.step == steps.SQUARES:
@@ -228,17 +242,16 @@ cdef class Measure:
 
         It is 1 for all but extreme values, and for steps that are safe as they are.
         """
-        cdef double ceiling = ldexp(1, EXPONENT_BIAS // 2 - 14)
         cdef double floor = ldexp(1, -EXPONENT_BIAS // 5)
         cdef int exponent = 0
         if self.formula.step in (steps.CANBERRA, steps.BRAY_CURTIS):
             return RATIO_ROOM if largest > HUGE / RATIO_ROOM else 1
         if is_copied(self.form) or not self.formula.rooted or largest == 0:
             return 1
-        if floor <= largest <= ceiling:
+        if floor <= largest <= CEILING:
             return 1
         frexp(largest, &exponent)
-        return ldexp(1, exponent) if largest < floor else ldexp(1 / ceiling, exponent)
+        return ldexp(1, exponent) if largest < floor else ldexp(1 / CEILING, exponent)
 
     def prepare(self, array):
         """The rows in this form, and a bound on their values: infinite if they do not suit it."""
@@ -284,6 +297,8 @@ cdef class Measure:
         """Whether the results stand, given the largest bound that `stream` gave for them."""
         if bound == 0:  # The squares may have vanished.
             return not self.formula.rooted
+        if self.formula.step == steps.PRODUCTS and bound > CEILING:
+            return False  # The products may have overflowed.
         return bound < INFINITY and self.safe_unit(bound) == 1
 
     def stream(self, X, Y, results, bint paired, Py_ssize_t n_short):
@@ -302,6 +317,9 @@ cdef class Measure:
         cdef Py_ssize_t chunk = (CHUNK_BYTES // (width * sizeof(real)) // LANES + 1) * LANES
         if route == ACROSS:
             chunk = 3 * whole_tiles(chunk // 3 + 1)  # A multiple of every tile's height.
+        elif self.shows_faults(route):  # Rows that are read once need not stay in the cache.
+            once = route == PAIRED or min(a.n_rows, b.n_rows) == 1
+            chunk = max(a.n_rows, b.n_rows) if once else 16 * chunk
         # The longer side comes in chunks, and the shorter is prepared once.
         cdef Stream rows = Stream(a, NULL, a.n_rows, route == PAIRED or a.n_rows > b.n_rows)
         cdef Stream others = Stream(b, NULL, b.n_rows, route == PAIRED or not rows.moves)
@@ -329,51 +347,58 @@ cdef class Measure:
     cdef real run_cosines(self, Stream a, Stream b, Matrix out, bint paired) noexcept nogil:
         """Rows that meet few others are not worth normalising. Infinity if one is not finite."""
         cdef Matrix x = a.source, y = b.source
-        cdef Py_ssize_t i, row, other, start = 0, n_long = max(x.n_rows, y.n_rows)
-        cdef Block pairs = self.block(x, y, out)
-        pairs.row_stride, pairs.other_stride = a.moves * x.stride, b.moves * y.stride
-        pairs.out_stride, pairs.n_terms = out.stride if a.moves else 1, x.width
-        while start < n_long:
-            pairs.n_rows = min(n_long - start, <Py_ssize_t>LANES)
+        cdef Py_ssize_t pairs[LANES]
+        cdef Py_ssize_t i, count, n_done = 0, n_long = max(x.n_rows, y.n_rows)
+        cdef Block block = self.block(x, y, out)
+        block.row_stride, block.other_stride = a.moves * x.stride, b.moves * y.stride
+        block.out_stride, block.n_terms = out.stride if a.moves else 1, x.width
+        while n_done < n_long:
+            count = pick_pairs(n_long, n_done, pairs)
             for i in range(1 if paired else min(x.n_rows, y.n_rows)):
-                row, other = start if a.moves else i, start if b.moves else i
-                pairs.rows, pairs.others = x.values + row * x.stride, y.values + other * y.stride
-                pairs.out = out.values + row * out.stride + (0 if paired else other)
-                if not self.write_cosines(pairs, a.memory, b.memory):
+                block.rows = x.values + (0 if a.moves else i * x.stride)
+                block.others = y.values + (0 if b.moves else i * y.stride)
+                block.out = out.values + (i if a.moves else i * out.stride)
+                if not self.write_cosines(&block, pairs, count, a.memory, b.memory):
                     return INFINITY
-            start += LANES
+            n_done += count
         return 1
 
     cdef inline bint write_cosines(
-        self, Block pairs, real* x_memory, real* y_memory
+        self, const Block* block, const Py_ssize_t* pairs, Py_ssize_t count,
+        real* x_memory, real* y_memory,
     ) noexcept nogil:
         """Close rows and extreme ones are normalised after all."""
         cdef real cosines[LANES]
         cdef Matrix x, y
-        cdef Py_ssize_t lane, width = pairs.n_terms
+        cdef Py_ssize_t lane, width = block.n_terms
         cdef bint similar = self.formula.step == steps.PRODUCTS
         cdef real* out
-        store(cosines, maximum(splat(-1), plain_cosines(pairs)))  # A NaN passes through.
-        for lane in range(pairs.n_rows):
-            out = pairs.out + lane * pairs.out_stride
+        # A NaN passes through.
+        store(cosines, maximum(splat(-1), plain_cosines(block, pairs, count)))
+        for lane in range(count):
+            out = block.out + pairs[lane] * block.out_stride
             if cosines[lane] <= (1 if similar else MAX_PLAIN_COSINE):
                 out[0] = cosines[lane] if similar else 1 - cosines[lane]
                 continue
-            x = Matrix(<real*>pairs.rows + lane * pairs.row_stride, 1, width, width)
-            y = Matrix(<real*>pairs.others + lane * pairs.other_stride, 1, width, width)
+            x = Matrix(<real*>block.rows + pairs[lane] * block.row_stride, 1, width, width)
+            y = Matrix(<real*>block.others + pairs[lane] * block.other_stride, 1, width, width)
             if max(self.form_rows(&x, x_memory), self.form_rows(&y, y_memory)) == INFINITY:
                 return False
             sweep(&self.formula, self.block(x, y, Matrix(out, 1, 1, 1)), True)
         return True
 
-    cdef real run_chunks(
-        self, Stream a, Stream b, real* panels, Matrix out, Route route
-    ) noexcept nogil:
-        """Gives a bound on the prepared rows, or on the results if every fault shows in those."""
-        cdef bint by_results = (
+    cdef bint shows_faults(self, Route route) noexcept nogil:
+        """Whether the rows can go unchecked, as every fault in them shows in the results."""
+        return (
             route != ACROSS and self.form == forms.FINITE
             and self.formula.step in (steps.SQUARES, steps.ABSOLUTE, steps.PRODUCTS)
         )
+
+    cdef real run_chunks(
+        self, Stream a, Stream b, real* panels, Matrix out, Route route
+    ) noexcept nogil:
+        """Gives a bound on the prepared rows, or on the results if the rows went unchecked."""
+        cdef bint by_results = self.shows_faults(route)
         cdef Matrix rows, others, results
         cdef Py_ssize_t row = 0, other = 0
         cdef real largest, bound = 0

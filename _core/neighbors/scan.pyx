@@ -10,14 +10,15 @@ from libc.stdint cimport int16_t, int32_t, int64_t
 
 from aligned cimport CACHE_LINE, take_aligned
 from bits cimport count_bits, lowest_bit
+from distance.across cimport MAX_HEIGHT, TILE_WIDTH, add_tile, tile_height
 from distance.panels cimport count_vectors, pack_panel, panel_offset
 from distance.real cimport (
     INFINITY, LANES, TINY, first_lanes, less_bits, load, real, splat, store, vreal,
 )
 from distance.steps cimport SQUARES, Sums
-from distance.sweeps cimport MAX_HEIGHT, TILE_WIDTH, Block, add_tile, tile_height
+from distance.sweeps cimport Block
 from memory cimport address, take
-from neighbors.best cimport new_lists, write_list
+from neighbors.best cimport Best, new_lists, write_list
 from neighbors.codes cimport (
     CHUNK, CODE_ROWS, Codes, Reach, bits_in_reach, encode, multiply_codes, new_codes, raise_codes,
     set_limit,
@@ -207,6 +208,16 @@ cdef class EuclideanScan(Scan):
         cdef Py_ssize_t i = row - self.sink.start
         set_limit(self.reaches + i, self.sink.limits[i], self.shortlist.margin)
 
+    cdef inline bint is_finished(self, Py_ssize_t row) noexcept nogil:
+        """Whether a query has `k` copies of itself, to which all later targets would lose."""
+        cdef const Best* best = self.shortlist.leaders
+        if best == NULL:
+            best = self.sink.lists
+        if best == NULL:
+            return False
+        best += row - self.sink.start
+        return best.distances[best.worst] == 0
+
     cdef void measure_singly(self) noexcept nogil:
         cdef real totals[CHUNK]
         cdef Shortlist* pairs = &self.shortlist
@@ -274,6 +285,8 @@ cdef class EuclideanScan(Scan):
                 self.masks[i] = present & bits_in_reach(
                     reaches + i, codes, products + (i - done) * CHUNK
                 )
+                if self.masks[i] and self.is_finished(start + i):
+                    self.masks[i] = 0
                 n_pairs += count_bits(self.masks[i])
             done += CODE_ROWS
         return n_pairs
@@ -339,14 +352,14 @@ cdef class EuclideanScan(Scan):
         while at < CHUNK:
             add_tile(
                 SQUARES, NULL, &block, self.shortlist.queries + top * block.n_terms, height,
-                self.panels + panel_offset(at, block.n_terms), sums,
+                self.panels + panel_offset(at, block.n_terms), 2, sums,
             )
             for i in range(2 * height):
                 store(totals + i // 2 * CHUNK + at + i % 2 * LANES, sums[i].total)
             at += TILE_WIDTH
         for row in range(start, stop):
             bits = self.near_targets(row, totals + (row - top) * CHUNK)
-            if bits:
+            if bits and not self.is_finished(row):
                 self.keep_targets(row, totals + (row - top) * CHUNK, bits)
         for i in range(self.count if start == self.sink.start else 0):
             self.out_of_range |= not totals[i] < INFINITY

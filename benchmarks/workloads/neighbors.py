@@ -125,6 +125,12 @@ def tied_rows(n_rows, n_columns):
     return np.rint(datasets.noise(n_rows, n_columns, "float32"))
 
 
+def mostly_copies(load):
+    """Nine rows in ten are the same."""
+    first = load()[0][0]
+    return tuple(np.where(np.arange(len(rows))[:, None] % 10, first, rows) for rows in load())
+
+
 def farthest_first(load):
     """Every target is nearer to the queries than those before it."""
     queries, targets = load()
@@ -147,6 +153,7 @@ SINGLE = on_noise(2000, 10_000, 32, "float32", "brute")
 DOUBLE = on_noise(2000, 10_000, 32, "float64", "")
 WORKLOADS = [
     SINGLE.on_one_thread(),
+    variant(SINGLE, "copies", mostly_copies),
     variant(SINGLE, "sorted", farthest_first),
     *(variant(DOUBLE, name, converted, name) for name in ("float64-fortran", "pandas", "polars")),
     *(under(metric, DOUBLE) for metric in ("cosine", "manhattan")),

@@ -137,7 +137,9 @@ def test_rows_without_direction_are_like_nothing():
 
 
 @pytest.mark.parametrize(("dtype", "size"), [(np.float32, 1e20), (np.float64, 1e160)])
-@pytest.mark.parametrize(("name", "n_rows"), [("dot", 2), ("covariance", 2), ("covariance", 40)])
+@pytest.mark.parametrize(
+    ("name", "n_rows"), [("dot", 2), ("dot", 40), ("covariance", 2), ("covariance", 40)]
+)
 def test_products_that_overflow_are_refused(name, n_rows, dtype, size):
     X = np.resize(np.array([[size, size, 0], [size, -size, 0]], dtype), (n_rows, 3))
     with pytest.raises(ValueError, match=f"overflow {np.dtype(dtype)}.*Rescale"):

@@ -321,3 +321,14 @@ def test_answers_that_cannot_fit_are_refused():
         nearest_neighbors(X, n_neighbors=10**6)
     with pytest.raises(MemoryError, match="radius=inf"):
         radius_neighbors(X, X[:100_000], np.inf)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("route", ["tiles", "codes"])
+@pytest.mark.parametrize("k", [1, 5, 60])
+def test_a_query_with_enough_copies_keeps_the_earliest(monkeypatch, route, k):
+    force(monkeypatch, route)
+    X = np.random.default_rng(0).normal(size=(400, 12)).astype(np.float32)
+    X[100::2] = X[0]
+    check(X, None, k)
+    check(X[:150], X, k)

@@ -98,6 +98,8 @@ def test_long_inputs_are_streamed_alike_on_any_threads(name, shape):
 
 @both_types
 def test_long_pairs_are_streamed(dtype):
+    X, Y = (make_rows("euclidean", 50_001, 19, dtype, seed) for seed in (0, 1))
+    assert_close(paired_distances(X, Y, n_jobs=3), np.linalg.norm(X - Y, axis=1))
     X, Y = (make_rows("cosine", 50_001, 19, dtype, seed) for seed in (0, 1))
     found = paired_distances(X, Y, "cosine", n_jobs=3)
     assert_close(found, pairwise.paired_cosine_distances(X.astype(float), Y.astype(float)))
