@@ -61,48 +61,56 @@ cdef inline double bound_all(const Node* node, const Buckets* buckets) noexcept 
     return largest_lane(top)
 
 
-cdef inline Py_ssize_t select_hopeful(Search* search, const Buckets* buckets) noexcept nogil:
-    """Put the samples of the buckets that can win into `keys`, and return their number."""
-    cdef uint8_t hopeful[MOST_BUCKETS]
-    cdef const double* bounds = buckets.edges.left + SCORE_ROW * buckets.edges.stride
-    cdef Py_ssize_t i, n = search.node.n, n_keys = 0
-    cdef uint32_t* ranks = search.ranks
+cdef inline Py_ssize_t sort_hopeful(
+    Search* search, Shifted source, const uint8_t* hopeful
+) noexcept nogil:
+    """Sort the samples of the hopeful buckets into `keys`, and return their number."""
+    cdef Py_ssize_t i, n_keys = 0
     cdef uint64_t* keys = search.keys
-    cdef uint32_t lowest = buckets.lowest
-    cdef int shift = buckets.shift
-    for i in range(buckets.n):
-        hopeful[i] = can_win(search, bounds[i])
-    gather(&search.rows, buckets.column, search.node.samples, n, keys, ranks)
-    if buckets.column.has_missing:
-        place_missing(ranks, n, find_span(buckets.column, ranks, n), buckets.side, 0)
-    for i in range(n):
+    for i in range(search.node.n):
         keys[n_keys] = i
-        n_keys += hopeful[(ranks[i] - lowest) >> shift]
+        n_keys += hopeful[(source.ranks[i] - source.lowest) >> source.shift]
     for i in range(n_keys):
-        keys[i] |= <uint64_t>ranks[keys[i]] << 32
+        keys[i] |= <uint64_t>source.ranks[keys[i]] << 32
+    sort_keys(keys, search.spare_keys, n_keys)
     return n_keys
+
+
+cdef inline Py_ssize_t count_in_bucket(
+    const uint64_t* keys, Py_ssize_t n, Shifted source, Py_ssize_t* bucket
+) noexcept nogil:
+    """Find the bucket of the first sorted key, and return how many keys it holds."""
+    cdef Py_ssize_t size = 1
+    bucket[0] = ((keys[0] >> 32) - source.lowest) >> source.shift
+    cdef uint64_t next_bucket = (source.lowest + (<uint64_t>(bucket[0] + 1) << source.shift)) << 32
+    while size < n and keys[size] < next_bucket:
+        size += 1
+    return size
 
 
 cdef inline void open_buckets(Search* search, const Buckets* buckets) noexcept nogil:
     cdef const Node* node = &search.node
+    cdef uint8_t hopeful[MOST_BUCKETS]
+    cdef const double* bounds = buckets.edges.left + SCORE_ROW * buckets.edges.stride
     cdef const uint64_t* keys = search.keys
-    cdef Py_ssize_t n_keys = select_hopeful(search, buckets), start = 0, stop, bucket, cell
-    cdef uint64_t next_bucket
-    sort_keys(search.keys, search.spare_keys, n_keys)
+    cdef uint32_t* ranks = search.ranks
+    cdef Shifted source = Shifted(ranks, buckets.lowest, buckets.shift)
+    cdef Py_ssize_t n_keys, size, bucket, cell
+    for bucket in range(buckets.n):
+        hopeful[bucket] = can_win(search, bounds[bucket])
+    gather(&search.rows, buckets.column, node.samples, node.n, search.keys, ranks)
+    if buckets.column.has_missing:
+        place_missing(ranks, node.n, find_span(buckets.column, ranks, node.n), buckets.side, 0)
+    n_keys = sort_hopeful(search, source, hopeful)
     constrain(node, &search.cuts, buckets.edges.direction)
-    while start < n_keys:
-        bucket = ((keys[start] >> 32) - buckets.lowest) >> buckets.shift
-        next_bucket = (buckets.lowest + (<uint64_t>(bucket + 1) << buckets.shift)) << 32
-        stop = start + 1
-        while stop < n_keys and keys[stop] < next_bucket:
-            stop += 1
-        if (keys[start] ^ keys[stop - 1]) >> 32:
+    while n_keys:
+        size = count_in_bucket(keys, n_keys, source, &bucket)
+        if (keys[0] ^ keys[size - 1]) >> 32:
             for cell in range(node.n_cells):
                 search.sums[cell] = buckets.edges.left[cell * buckets.edges.stride + bucket]
-            list_sorted(
-                node, &search.cuts, keys + start, stop - start, buckets.first_key, search.sums
-            )
-        start = stop
+            list_sorted(node, &search.cuts, keys, size, buckets.first_key, search.sums)
+        keys += size
+        n_keys -= size
 
 
 cdef inline int settle(Search* search) except -1 nogil:

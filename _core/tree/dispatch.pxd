@@ -6,7 +6,7 @@ from tree.gather cimport Span, find_span, gather, gather_nonzero, is_constant, s
 from tree.histogram cimport fill_from_column
 from tree.node cimport ABSOLUTE_ERROR, Node
 from tree.ordered cimport compares, search_few, search_nonzero, search_ordered, search_slots
-from tree.random_cuts cimport search_at_random
+from tree.random_cuts cimport search_at_random, search_nonzero_at_random
 from tree.ranks cimport RankedColumn
 from tree.search cimport Search
 
@@ -36,8 +36,11 @@ cdef inline bint search_sparse(
     cdef Py_ssize_t n_keys = gather_nonzero(&search.rows, column, node.samples, node.n, search.keys)
     if n_keys == 0:
         return False
-    if 4 * n_keys < node.n and is_plain(search, column) and not search.random_cuts:
-        search_nonzero(search, column, n_keys, first_key)
+    if 4 * n_keys < node.n and is_plain(search, column):
+        if search.random_cuts:
+            search_nonzero_at_random(search, column, n_keys, first_key)
+        else:
+            search_nonzero(search, column, n_keys, first_key)
         return True
     spread_nonzero(column, search.keys, n_keys, node.n, search.ranks)
     return search_gathered(search, column, first_key)

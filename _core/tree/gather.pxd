@@ -44,24 +44,37 @@ cdef inline void gather_dense(
             ranks[4 * group + i] = column[samples[4 * group + i].row]
 
 
+cdef inline uint32_t rank_bytes(const char* ranks, size_t width, size_t row) noexcept nogil:
+    """Reading 4 bytes at every width saves a branch that drawn columns make unpredictable."""
+    cdef uint32_t bits
+    memcpy(&bits, ranks + row * width, 4)
+    return bits
+
+
+cdef inline uint32_t rank_mask(size_t width) noexcept nogil:
+    """The bits of `rank_bytes` that are the rank."""
+    return 0xFFFFFFFFU >> (32 - 8 * width)
+
+
+cdef inline uint32_t rank_at(const char* ranks, size_t width, size_t row) noexcept nogil:
+    cdef uint32_t rank = rank_bytes(ranks, width, row) & rank_mask(width)
+    keep_scalar(rank)
+    return rank
+
+
 cdef inline Span gather_few(
     const RankedColumn* column, const Sample* samples, Py_ssize_t n, double* ranks
 ) noexcept nogil:
-    """For a small node and a dense column with no gaps: all that comparing needs, in one pass.
-
-    Reading 4 bytes at every width saves a branch that drawn columns make unpredictable.
-    """
+    """For a small node and a dense column with no gaps: all that comparing needs, in one pass."""
     cdef const char* start = <const char*>column.ranks
     cdef Py_ssize_t width = column.width
-    cdef uint32_t lowest = 0xFFFFFFFFU, highest = 0, mask = 0xFFFFFFFFU >> (32 - 8 * width), rank
+    cdef uint32_t lowest = 0xFFFFFFFFU, highest = 0, rank
     cdef const Sample* stop = samples + n
     while True:
-        memcpy(&rank, start + samples.row * width, 4)
-        rank &= mask
+        rank = rank_at(start, width, samples.row)
         ranks[0] = <int32_t>rank
         lowest = min(lowest, rank)
         highest = max(highest, rank)
-        keep_scalar(rank)
         ranks += 1
         samples += 1
         if samples == stop:

@@ -9,7 +9,9 @@ from random cimport random_bits
 from tree.absolute cimport study
 from tree.frontier cimport Frontier, Task, pop, pop_by_gain, push, push_by_gain
 from tree.gather cimport MISSING_RIGHT, gather, user_row
-from tree.node cimport AGREEMENT, ENTROPY, Node, Sample, classifies, limit_leaves, tie_width
+from tree.node cimport (
+    AGREEMENT, ENTROPY, Node, Sample, classifies, has_whole_weights, limit_leaves, tie_width
+)
 from tree.output cimport (
     UNSET_MISSING_SIDE, UNSET_SURROGATES, UNSET_THRESHOLD, Output, finish_splits,
     predicted_value, within_limits, write_leaf, write_node, write_subset,
@@ -234,9 +236,13 @@ cdef class Grower:
         forget_constants(search, 0)
         for i in range(n):
             differ |= samples[i].weight != samples[0].weight
+        search.node.whole_weights = has_whole_weights(samples, n)
         row_weight = 0 if differ else samples[0].weight
         limit_leaves(&search.node, self.min_leaf_rows, self.min_leaf_share * total, row_weight)
         if self.surrogates != NULL:
+            search.known.node.whole_weights = search.node.whole_weights
+            self.surrogates.routed.node.whole_weights = search.node.whole_weights
+            self.surrogates.paired.node.whole_weights = search.node.whole_weights
             limit_leaves(
                 &search.known.node, self.min_leaf_rows, self.min_leaf_share * total, row_weight
             )

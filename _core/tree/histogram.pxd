@@ -1,16 +1,19 @@
 """Adding samples into slots."""
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
+from simd cimport FLOAT_LANES
 from tree.lanes cimport add_quad
 from tree.node cimport N_MOMENTS, Node, Sample, classifies, count_moments, counts_rows
 from tree.ranks cimport RankedColumn
+from tree.whole cimport if_at_most, vint, vint_splat, vint_store, whole_lane_numbers
 
 cdef enum:
     # Runs of one rank would wait on a single sum, so a small histogram is filled in copies.
     N_COPIES = 8
     MOST_COPIED_CELLS = 2048  # in all copies together
+    MOST_STEPS = 16  # a whole number of vectors at every width
 
 cdef struct Shifted:
     # Gathered ranks, whose slot is (rank - lowest) >> shift.
@@ -114,11 +117,69 @@ cdef inline void add_cells(double* target, const double* source, Py_ssize_t n) n
         target[i] += source[i]
 
 
+cdef inline void compare_with_steps(
+    const Node* node, Py_ssize_t cell, const uint8_t* column, int32_t first, bint twice,
+    int32_t* sums,
+) noexcept nogil:
+    """Fill one or two vectors of `count_up_to_steps`."""
+    cdef const Sample* samples = node.samples
+    cdef const int32_t* counts = node.counts
+    cdef vint low = whole_lane_numbers() + first, high = low + <int32_t>FLOAT_LANES
+    cdef vint low_sum = vint_splat(0), high_sum = low_sum, rank, addend
+    cdef Py_ssize_t i
+    for i in range(node.channels[cell].start, node.channels[cell].stop):
+        rank, addend = vint_splat(column[samples[i].row]), vint_splat(counts[i])
+        low_sum += if_at_most(rank, low, addend)
+        if twice:
+            high_sum += if_at_most(rank, high, addend)
+    vint_store(sums + first, low_sum)
+    if twice:
+        vint_store(sums + first + FLOAT_LANES, high_sum)
+
+
+cdef inline void count_up_to_steps(
+    const Node* node, Py_ssize_t cell, const RankedColumn* column, int32_t* sums
+) noexcept nogil:
+    """A class's whole weight up to each of a few ranks but the last, summed in registers."""
+    cdef int32_t first = 0, n_steps = column.n_ranks - 1
+    while first + FLOAT_LANES < n_steps:
+        compare_with_steps(node, cell, <const uint8_t*>column.ranks, first, True, sums)
+        first += 2 * FLOAT_LANES
+    if first < n_steps:
+        compare_with_steps(node, cell, <const uint8_t*>column.ranks, first, False, sums)
+
+
+cdef inline bint fills_by_steps(const Node* node, const RankedColumn* column) noexcept nogil:
+    """That costs a wrong guess at the end of each class's run, which long runs repay."""
+    return (
+        node.whole_weights and classifies(node) and node.targets.n_outputs == 1
+        and not counts_rows(node) and node.n >= 8 * node.n_classes
+        and column.n_ranks <= MOST_STEPS + 1
+    )
+
+
+cdef inline void fill_by_steps(
+    const Node* node, const RankedColumn* column, double* slots
+) noexcept nogil:
+    cdef int32_t sums[MOST_STEPS]
+    cdef int32_t below
+    cdef Py_ssize_t cell, rank, last = column.n_ranks - 1, n_cells = node.n_cells
+    for cell in range(n_cells):
+        count_up_to_steps(node, cell, column, sums)
+        below = 0
+        for rank in range(last):
+            slots[rank * n_cells + cell] = sums[rank] - below
+            below = sums[rank]
+        slots[last * n_cells + cell] = node.totals[cell] - below
+
+
 cdef inline void fill_from_column(
     const Node* node, const RankedColumn* column, double* slots
 ) noexcept nogil:
     """One slot for each rank of a dense column, of at most 16 bits."""
-    if column.width == 1:
+    if fills_by_steps(node, column):
+        fill_by_steps(node, column, slots)
+    elif column.width == 1:
         fill_histogram(node, <byte_column>column.ranks, column.n_ranks, slots)
     else:
         fill_histogram(node, <short_column>column.ranks, column.n_ranks, slots)

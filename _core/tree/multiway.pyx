@@ -17,7 +17,7 @@ from tree.gains cimport (
     ADMITTED, BARRED, MOST_SLOT_CELLS, SPENT, Candidate, Limits, split_by_cut, split_by_levels
 )
 from tree.histogram cimport MOST_COPIED_CELLS
-from tree.node cimport ENTROPY, Sample, summarise, tie_width
+from tree.node cimport ENTROPY, Sample, has_whole_weights, summarise, tie_width
 from tree.ranks cimport RankedColumn
 from tree.search cimport Search, count_work
 from tree.splitter cimport forget_constants
@@ -71,7 +71,6 @@ cdef class Grower:
         search.slots = <double*>take(
             self.owned, 8 * ((n_levels + 1) * n_cells + MOST_SLOT_CELLS + 2 * MOST_COPIED_CELLS)
         )
-        search.sums = <double*>take(self.owned, 16 * n_cells)  # and the known samples' totals
         draft.class_weights = <double*>take(self.owned, 8 * n_cells)
         draft.classes = <int32_t*>take(self.owned, 4 * n_cells)
         self.candidates = <Candidate*>take(self.owned, search.n_columns * sizeof(Candidate))
@@ -189,6 +188,7 @@ cdef class Grower:
         cdef Sample* samples = samples_at(&self.draft, part.start)
         cdef const RankedColumn* column
         cdef Py_ssize_t j
+        search.node.whole_weights = has_whole_weights(samples, part.n)
         summarise(&search.node, samples, part.n)
         mark_places(search, samples, part.n, True)
         count_work(search, stop - start)

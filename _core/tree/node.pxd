@@ -6,8 +6,10 @@ first moment of each further output. A last cell counts rows when a leaf needs m
 """
 
 from libc.math cimport fabs, log, sqrt
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
+
+from tree.lanes cimport keep_scalar
 
 
 cdef enum Criterion:
@@ -28,6 +30,7 @@ cdef enum:
     N_MOMENTS
 
 cdef enum:
+    MOST_WHOLE_WEIGHT = 1 << 24
     LONG_RUN = 24  # samples of one class, whose end a binary search finds sooner than a walk
 
 cdef struct Sample:
@@ -54,6 +57,7 @@ cdef struct Node:
     Py_ssize_t min_leaf_rows
     double min_leaf_weight
     double row_weight  # of every row, or 0 if they differ
+    bint whole_weights
     bint monotonic
     bint by_ratio  # columns compete by gain ratio
     double lowest_value  # the limits that monotonic constraints put on predictions here
@@ -77,6 +81,7 @@ cdef struct Node:
     double* totals  # [cell]
     int32_t* class_of  # [cell]
     int32_t* cell_of  # [class], -1 between calls
+    int32_t* counts  # [sample]: the weights if they are whole, in a classifier with one output
     uint32_t* cells  # [sample, output], with several outputs
     double* centers  # [output]: the mean, or under absolute error the median
     double* moments  # [sample, moment]
@@ -98,6 +103,17 @@ cdef inline void limit_leaves(
     node.row_weight = row_weight
     node.min_leaf_rows = 1 if row_weight else min_rows
     node.min_leaf_weight = max(min_weight, (min_rows - 0.5) * row_weight * (min_rows > 1))
+
+
+cdef inline bint has_whole_weights(const Sample* samples, Py_ssize_t n) noexcept nogil:
+    """And so few that sums of them are exact even in float32."""
+    cdef Py_ssize_t i
+    cdef int64_t total = 0, weight, n_fractions = 0
+    for i in range(n):
+        weight = <int64_t>min(samples[i].weight, <double>MOST_WHOLE_WEIGHT)
+        n_fractions += weight < samples[i].weight
+        total += weight
+    return n_fractions == 0 and total < MOST_WHOLE_WEIGHT
 
 
 cdef inline Py_ssize_t first_moment(Py_ssize_t output) noexcept nogil:
@@ -134,22 +150,41 @@ cdef inline Py_ssize_t renumber_run(Sample* samples, Py_ssize_t n, uint32_t cell
     return last + 1
 
 
+cdef inline int32_t count_weights(
+    const Sample* samples, Py_ssize_t n, int32_t* counts
+) noexcept nogil:
+    """Copy whole weights as integers, and return their sum."""
+    cdef Py_ssize_t i
+    cdef int32_t total = 0
+    for i in range(n):
+        counts[i] = <int32_t>samples[i].weight
+        total += counts[i]
+    return total
+
+
 cdef inline void sum_sorted_classes(Node* node) noexcept nogil:
     """Number the runs of one class, and weigh them."""
     cdef Sample* samples = node.samples
     cdef Py_ssize_t i = 0, start, cell = 0, n = node.n
     cdef uint32_t old_cell
+    cdef int32_t* counts = node.counts if node.whole_weights else NULL
+    cdef bint any_order = node.whole_weights or node.row_weight > 0
     cdef double total
     while i < n:
         start = i
         old_cell = samples[i].cell
         total = 0
-        if node.row_weight and i + LONG_RUN < n and samples[i + LONG_RUN].cell == old_cell:
+        if any_order and i + LONG_RUN < n and samples[i + LONG_RUN].cell == old_cell:
             i += renumber_run(samples + i, n - i, cell)
-            total = (i - start) * node.row_weight
+            total = (
+                count_weights(samples + start, i - start, counts + start) if counts != NULL
+                else (i - start) * node.row_weight
+            )
         while i < n and samples[i].cell == old_cell:
             total += samples[i].weight
             samples[i].cell = cell
+            if counts != NULL:
+                counts[i] = <int32_t>samples[i].weight
             i += 1
         node.totals[cell] = total
         node.class_of[cell] = node.targets.labels[samples[start].row]
@@ -237,6 +272,7 @@ cdef inline void sum_one_output(Node* node) noexcept nogil:
         first += weight * z
         own += alone
         moments += N_MOMENTS
+        keep_scalar(i)
     node.totals[FIRST_MOMENT], node.totals[OWN_SCORE] = first, own
 
 

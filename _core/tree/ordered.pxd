@@ -6,7 +6,7 @@ from libc.string cimport memset
 from simd cimport DOUBLE_LANES
 from sorting cimport sort_keys
 from tree.absolute cimport list_absolute
-from tree.buckets cimport search_buckets
+from tree.buckets cimport most_buckets, search_buckets
 from tree.cuts cimport add_cut
 from tree.gather cimport (
     MISSING_LEFT, MISSING_RIGHT, MissingSide, Span, gather_few, is_constant, place_missing
@@ -14,7 +14,9 @@ from tree.gather cimport (
 from tree.histogram cimport Shifted, add_sample, fill_histogram
 from tree.node cimport ABSOLUTE_ERROR, Node, classifies, slot_weight
 from tree.ranks cimport RankedColumn
-from tree.scan cimport MOST_COMPARED, list_by_comparing, list_slots, list_sorted, pack_keys
+from tree.scan cimport (
+    MOST_COMPARED, has_running_score, list_by_comparing, list_slots, list_sorted, pack_keys
+)
 from tree.search cimport Search
 
 
@@ -23,6 +25,11 @@ cdef inline bint compares(const Node* node) noexcept nogil:
     if node.targets.n_outputs == 1:
         return node.n <= MOST_COMPARED
     return not classifies(node) and node.n <= (MOST_COMPARED if node.n_channels < 8 else 12)
+
+
+cdef inline bint fills_slots(const Node* node, Py_ssize_t n_slots) noexcept nogil:
+    """Slots cost a cell for each class, and a sort with a running score does not."""
+    return not has_running_score(node) or n_slots * node.n_classes <= 32 * node.n
 
 
 cdef inline bint search_few(
@@ -67,10 +74,10 @@ cdef inline void search_ranks(
         for i in range(n):
             search.few_ranks[i] = <int32_t>search.ranks[i]
         list_by_comparing(node, &search.cuts, search.few_ranks, span, first_key)
-    elif n_cuts <= min(n, search.cuts.capacity):
+    elif n_cuts <= min(n, search.cuts.capacity) and fills_slots(node, n_cuts):
         fill_histogram(node, Shifted(search.ranks, span.lowest, 0), n_cuts + 1, search.slots)
         list_slots(node, &search.cuts, search.slots, span, first_key)
-    elif n > MOST_COMPARED:
+    elif n > MOST_COMPARED and fills_slots(node, most_buckets(search)):
         search_buckets(search, column, span, side, first_key)
     else:
         pack_keys(search.ranks, n, search.keys)
@@ -91,6 +98,14 @@ cdef inline void search_ordered(
         search_ranks(search, column, placed, MISSING_LEFT, first_key)
 
 
+cdef inline void take_the_rest(const Node* node, double* sums) noexcept nogil:
+    """Replace the sums of some samples with those of all the others."""
+    cdef Py_ssize_t k, cell
+    for k in range(node.n_channels):
+        cell = node.channels[k].cell
+        sums[cell] = node.totals[cell] - sums[cell]
+
+
 cdef inline void search_nonzero(
     Search* search, const RankedColumn* column, Py_ssize_t n_keys, double first_key
 ) noexcept nogil:
@@ -98,7 +113,7 @@ cdef inline void search_nonzero(
     cdef const Node* node = &search.node
     cdef const uint64_t* keys = search.keys
     cdef double* sums = search.sums
-    cdef Py_ssize_t i, cell, n_negative = 0
+    cdef Py_ssize_t i, n_negative = 0
     sort_keys(search.keys, search.spare_keys, n_keys)
     while n_negative < n_keys and keys[n_negative] >> 32 < column.zero_rank:
         n_negative += 1
@@ -110,8 +125,6 @@ cdef inline void search_nonzero(
         memset(sums, 0, node.n_cells * sizeof(double))
         for i in range(n_negative, n_keys):
             add_sample(node, <uint32_t>keys[i], sums)
-        for i in range(node.n_channels):
-            cell = node.channels[i].cell
-            sums[cell] = node.totals[cell] - sums[cell]
+        take_the_rest(node, sums)
         add_cut(node, &search.cuts, sums, first_key + 2.0 * column.zero_rank)
         list_sorted(node, &search.cuts, keys + n_negative, n_keys - n_negative, first_key, sums)

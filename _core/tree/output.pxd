@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from memory cimport address
 from sorting cimport sort_keys
 from tree.gather cimport user_row, value_at
+from tree.lanes cimport prefetch
 from tree.node cimport Node, classifies, tie_width
 from tree.ranks cimport RankedColumn
 from tree.search cimport Search
@@ -18,6 +19,7 @@ cdef enum:
     UNSET_THRESHOLD = 1
     UNSET_MISSING_SIDE = 2
     UNSET_SURROGATES = 4
+    BATCH_NODES = 128
 
 cdef struct Output:
     TreeNode* nodes
@@ -132,34 +134,60 @@ cdef inline double midpoint(double below, double above) noexcept nogil:
     return middle if below <= middle < above else below
 
 
+cdef inline void find_user_rows(TreeNode* node, const Search* search) noexcept nogil:
+    """Also start fetching the two values."""
+    cdef const RankedColumn* column = &search.columns[column_of(node)]
+    cdef Py_ssize_t below = user_row(&search.rows, node.test.rows.below)
+    cdef Py_ssize_t above = user_row(&search.rows, node.test.rows.above)
+    node.test.rows = Neighbours(below, above)
+    if column.width:
+        prefetch(column.values.data + below * column.values.stride)
+        prefetch(column.values.data + above * column.values.stride)
+
+
 cdef inline void set_threshold(
     TreeNode* node, const Search* search, const uint8_t* is_wide
 ) noexcept nogil:
     """A wide column's is left to Python, which gets the user's two rows."""
-    cdef Py_ssize_t below = user_row(&search.rows, node.test.rows.below)
-    cdef Py_ssize_t above = user_row(&search.rows, node.test.rows.above)
     cdef const RankedColumn* column = &search.columns[column_of(node)]
-    if is_wide[column_of(node)]:
-        node.test.rows = Neighbours(below, above)
-    else:
-        node.test.threshold = midpoint(value_at(column, below), value_at(column, above))
+    if not is_wide[column_of(node)]:
+        node.test.threshold = midpoint(
+            value_at(column, node.test.rows.below), value_at(column, node.test.rows.above)
+        )
+
+
+cdef inline void finish_batch(
+    Output* tree, Py_ssize_t start, Py_ssize_t stop, const Search* search, const uint8_t* is_wide
+) noexcept nogil:
+    cdef const double* weights = tree.weights
+    cdef int32_t unfinished[BATCH_NODES]
+    cdef Py_ssize_t i, at, n = 0
+    cdef TreeNode* node
+    for at in range(start, stop):
+        unfinished[n] = at
+        n += tree.unset[at] != 0
+    for i in range(n):
+        at, node = unfinished[i], tree.nodes + unfinished[i]
+        if tree.unset[at] & UNSET_MISSING_SIDE:  # no row was missing: take the heavier child
+            node.rule = node.rule & ~1U | (
+                weights[node.first_child + 1] > weights[node.first_child] + tie_width(weights[at])
+            )
+        if tree.unset[at] & UNSET_THRESHOLD:
+            find_user_rows(node, search)
+    for i in range(n):
+        if tree.unset[unfinished[i]] & UNSET_THRESHOLD:
+            set_threshold(tree.nodes + unfinished[i], search, is_wide)
 
 
 cdef inline void finish_splits(
     Output* tree, const Search* search, const uint8_t* is_wide
 ) noexcept nogil:
-    """Done in one pass at the end, where the scattered reads of the table can overlap."""
-    cdef const double* weights = tree.weights
-    cdef Py_ssize_t i
-    cdef TreeNode* node
-    for i in range(tree.n_nodes):
-        node = &tree.nodes[i]
-        if tree.unset[i] & UNSET_MISSING_SIDE:  # no row was missing: take the heavier child
-            node.rule = node.rule & ~1U | (
-                weights[node.first_child + 1] > weights[node.first_child] + tie_width(weights[i])
-            )
-        if tree.unset[i] & UNSET_THRESHOLD:
-            set_threshold(node, search, is_wide)
+    """Done in batches at the end, where the scattered reads of the table can overlap."""
+    cdef Py_ssize_t i, start = 0
+    while start < tree.n_nodes:
+        finish_batch(tree, start, min(start + BATCH_NODES, tree.n_nodes), search, is_wide)
+        start += BATCH_NODES
     for i in range(tree.n_surrogates):
         if kind_of(&tree.surrogates[i]) == THRESHOLD:
+            find_user_rows(&tree.surrogates[i], search)
             set_threshold(&tree.surrogates[i], search, is_wide)

@@ -6,14 +6,13 @@ and sums together. A large one takes a column at a time, with a sample in each l
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
 
 from random cimport random_bits
 from simd cimport DOUBLE_LANES, vdouble, vdouble_if_less, vdouble_load, vdouble_splat, vdouble_store
 from tree.categorical cimport count_levels, keep_lighter_side
 from tree.cuts cimport judge, keys_of, reserve
-from tree.gather cimport Span, find_span, gather
-from tree.lanes cimport keep_scalar, lane_numbers, larger, load_ranks, smaller
+from tree.gather cimport Span, find_span, gather, rank_at
+from tree.lanes cimport lane_numbers, larger, load_ranks, smaller
 from tree.node cimport (
     ABSOLUTE_ERROR, FIRST_MOMENT, N_MOMENTS, WEIGHT, Channel, Node, Sample, classifies, counts_rows
 )
@@ -50,14 +49,6 @@ cdef inline double level_value(uint64_t stream, uint32_t rank) noexcept nogil:
     """A random number that stands for a level. A threshold on those draws a subset of levels."""
     stream += rank + 1
     return <int64_t>(random_bits(&stream) >> 11)
-
-
-cdef inline uint32_t rank_at(const char* ranks, size_t width, size_t row) noexcept nogil:
-    """Reading 4 bytes at every width saves a branch that drawn columns make unpredictable."""
-    cdef uint32_t rank
-    memcpy(&rank, ranks + row * width, 4)
-    keep_scalar(rank)
-    return rank & 0xFFFFFFFFU >> (32 - 8 * width)
 
 
 cdef inline void fill_lane(const Search* search, Py_ssize_t place, double* lane) noexcept nogil:
@@ -114,9 +105,9 @@ cdef inline void sum_lanes(
         channel = &node.channels[k]
         total = vdouble_splat(0)
         for i in range(channel.start, channel.stop):
-            total = vdouble_if_less(
+            total += vdouble_if_less(
                 limits, vdouble_load(lanes + i * PANEL_COLUMNS),
-                total, total + channel.addends[i * channel.step],
+                vdouble_splat(0), vdouble_splat(channel.addends[i * channel.step]),
             )
         vdouble_store(left + channel.cell * stride, total)
 

@@ -5,10 +5,14 @@ A column's draws follow from the node's seed and its place, so columns can go in
 
 from libc.float cimport DBL_MAX
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memset
 
 from random cimport random_bits, random_fraction
+from tree.cuts cimport add_cut
 from tree.gather cimport MISSING_LEFT, MISSING_RIGHT, MissingSide, Span, place_missing
-from tree.ordered cimport search_ranks
+from tree.histogram cimport add_sample
+from tree.node cimport Node
+from tree.ordered cimport search_ranks, take_the_rest
 from tree.ranks cimport RankedColumn, last_float_up_to, value_of_rank
 from tree.search cimport Search
 
@@ -77,3 +81,28 @@ cdef inline void search_at_random(
     for i in range(n):
         ranks[i] = ranks[i] > cut
     search_ranks(search, column, Span(0, 1, False), side, first_key)
+
+
+cdef inline void search_nonzero_at_random(
+    Search* search, const RankedColumn* column, Py_ssize_t n_keys, double first_key
+) noexcept nogil:
+    """Search a sparse column by its few `keys`. Only the side without the zeros is added up."""
+    cdef const Node* node = &search.node
+    cdef const uint64_t* keys = search.keys
+    cdef Span span = Span(column.zero_rank, column.zero_rank, False)
+    cdef Py_ssize_t i
+    for i in range(n_keys):
+        span.lowest = min(span.lowest, <uint32_t>(keys[i] >> 32))
+        span.highest = max(span.highest, <uint32_t>(keys[i] >> 32))
+    cdef double threshold = draw_threshold(
+        search, <Py_ssize_t>first_key >> search.key_bits,
+        column.value_of[span.lowest], column.value_of[span.highest],
+    )
+    cdef bint zeros_left = threshold >= 0
+    memset(search.sums, 0, node.n_cells * sizeof(double))
+    for i in range(n_keys):
+        if (column.value_of[keys[i] >> 32] > threshold) == zeros_left:
+            add_sample(node, <uint32_t>keys[i], search.sums)
+    if zeros_left:
+        take_the_rest(node, search.sums)
+    add_cut(node, &search.cuts, search.sums, first_key)

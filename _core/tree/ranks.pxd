@@ -32,6 +32,11 @@ cdef struct RankedColumn:
     int32_t n_skipped
 
 
+cdef inline bint is_simple(const RankedColumn* column) noexcept nogil:
+    """Whether the column is dense, ordered and without gaps."""
+    return (column.width > 0) & (column.n_levels == 0) & (column.has_missing == 0)
+
+
 cdef inline int32_t magnitude_bits(float value) noexcept nogil:
     cdef int32_t bits
     memcpy(&bits, &value, 4)

@@ -5,10 +5,12 @@ The cut after rank r has the key `first_key + 2 * r`.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from simd cimport (
     DOUBLE_LANES, vdouble, vdouble_if_less, vdouble_lane, vdouble_load, vdouble_splat, vdouble_store
 )
+from tree.criteria cimport limits_leaves
 from tree.cuts cimport PADDING, Cuts, add_cut, keys_of, reserve
 from tree.gather cimport Span
 from tree.histogram cimport add_sample
@@ -19,6 +21,13 @@ from tree.node cimport (
 
 cdef enum:
     MOST_COMPARED = 32  # rows; comparing costs their square
+    MANY_CLASSES = 16  # from here, a second pass costs less than listing each record score
+
+cdef struct Running:
+    # The weight left of a cut, and the sums of squared class weights on its two sides.
+    double left
+    double left_squares
+    double right_squares
 
 
 cdef inline void sum_up_to(
@@ -31,8 +40,8 @@ cdef inline void sum_up_to(
     for i in range(channel.start, channel.stop):
         rank = vdouble_splat(ranks[i])
         addend = vdouble_splat(channel.addends[i * channel.step])
-        low_sum = vdouble_if_less(low, rank, low_sum, low_sum + addend)
-        high_sum = vdouble_if_less(high, rank, high_sum, high_sum + addend)
+        low_sum += vdouble_if_less(low, rank, vdouble_splat(0), addend)
+        high_sum += vdouble_if_less(high, rank, vdouble_splat(0), addend)
     vdouble_store(sums, low_sum)
     vdouble_store(sums + DOUBLE_LANES, high_sum)
 
@@ -41,13 +50,15 @@ cdef inline void sum_moments_up_to(
     const Node* node, const double* ranks, const double* limits, double* sums, Py_ssize_t stride
 ) noexcept nogil:
     """As `sum_up_to`, for the two channels of one numeric output and one vector of limits."""
-    cdef vdouble limit = vdouble_load(limits), weight = vdouble_splat(0), first = weight, rank
+    cdef vdouble zero = vdouble_splat(0), weight = zero, first = zero
+    cdef vdouble limit = vdouble_load(limits), rank
     cdef const double* moments = node.moments
     cdef Py_ssize_t i
     for i in range(node.n):
         rank = vdouble_splat(ranks[i])
-        weight = vdouble_if_less(limit, rank, weight, weight + moments[N_MOMENTS * i + WEIGHT])
-        first = vdouble_if_less(limit, rank, first, first + moments[N_MOMENTS * i + FIRST_MOMENT])
+        weight += vdouble_if_less(limit, rank, zero, vdouble_splat(moments[WEIGHT]))
+        first += vdouble_if_less(limit, rank, zero, vdouble_splat(moments[FIRST_MOMENT]))
+        moments += N_MOMENTS
     vdouble_store(sums + WEIGHT * stride, weight)
     vdouble_store(sums + FIRST_MOMENT * stride, first)
 
@@ -132,6 +143,50 @@ cdef inline void pack_keys(const uint32_t* ranks, Py_ssize_t n, uint64_t* keys) 
         keys[i] = <uint64_t>ranks[i] << 32 | i
 
 
+cdef inline bint has_running_score(const Node* node) noexcept nogil:
+    return node.targets.criterion == GINI and node.targets.n_outputs == 1 and node.n_classes > 4
+
+
+cdef inline Running start_running(const Node* node, const double* sums) noexcept nogil:
+    cdef Running running = Running(0, 0, 0)
+    cdef Py_ssize_t cell
+    for cell in range(node.n_classes):
+        running.left += sums[cell]
+        running.left_squares += sums[cell] * sums[cell]
+        running.right_squares += (node.totals[cell] - sums[cell]) * (node.totals[cell] - sums[cell])
+    return running
+
+
+cdef inline double run_past(
+    const Node* node, Running* running, uint32_t i, double* sums
+) noexcept nogil:
+    """Move a sample to the left. Return the Gini score times the two sides' weights."""
+    cdef Py_ssize_t cell = node.samples[i].cell
+    cdef double weight = node.samples[i].weight
+    running.left_squares += weight * (2 * sums[cell] + weight)
+    running.right_squares -= weight * (2 * (node.totals[cell] - sums[cell]) - weight)
+    running.left += weight
+    add_sample(node, i, sums)
+    return (
+        running.left_squares * (node.weight - running.left) + running.right_squares * running.left
+    )
+
+
+cdef inline double look_ahead(
+    const Node* node, Running running, const uint64_t* keys, Py_ssize_t n, double drift,
+    double* sums,
+) noexcept nogil:
+    """A score that one of the cuts surely reaches, less the width of a tie."""
+    cdef double assured = 0, scaled, product
+    cdef Py_ssize_t i
+    for i in range(n - 1):
+        scaled = run_past(node, &running, <uint32_t>keys[i], sums) - drift
+        product = running.left * (node.weight - running.left)
+        if scaled > assured * product and product > 0 and (keys[i] ^ keys[i + 1]) >> 32:
+            assured = scaled / product
+    return assured - node.tolerance
+
+
 cdef inline void list_promising(
     const Node* node, Cuts* cuts, const uint64_t* keys, Py_ssize_t n, double first_key, double* sums
 ) noexcept nogil:
@@ -139,22 +194,16 @@ cdef inline void list_promising(
 
     Listing a cut takes time in proportion to the classes, and updating that score does not.
     """
-    cdef double left = 0, left_squares = 0, right_squares = 0, right, weight
-    cdef double drift = tie_width(node.weight) * node.weight * node.weight
-    cdef Py_ssize_t i, cell
-    for cell in range(node.n_classes):
-        left += sums[cell]
-        left_squares += sums[cell] * sums[cell]
-        right_squares += (node.totals[cell] - sums[cell]) * (node.totals[cell] - sums[cell])
+    cdef Running running = start_running(node, sums)
+    cdef double drift = tie_width(node.weight) * node.weight * node.weight, assured = 0, scaled
+    cdef double* spare = sums + node.n_cells
+    cdef Py_ssize_t i
+    if node.n_classes > MANY_CLASSES and not (limits_leaves(node) or node.monotonic):
+        memcpy(spare, sums, node.n_cells * sizeof(double))
+        assured = look_ahead(node, running, keys, n, drift, spare)
     for i in range(n):
-        cell = node.samples[<uint32_t>keys[i]].cell
-        weight = node.samples[<uint32_t>keys[i]].weight
-        left_squares += weight * (2 * sums[cell] + weight)
-        right_squares -= weight * (2 * (node.totals[cell] - sums[cell]) - weight)
-        left += weight
-        right = node.weight - left
-        add_sample(node, <uint32_t>keys[i], sums)
-        if left_squares * right + right_squares * left + drift < cuts.best.score * left * right:
+        scaled = run_past(node, &running, <uint32_t>keys[i], sums) + drift
+        if scaled < max(cuts.best.score, assured) * running.left * (node.weight - running.left):
             continue
         if i + 1 < n and (keys[i] ^ keys[i + 1]) >> 32:
             add_cut(node, cuts, sums, first_key + 2.0 * <int32_t>(keys[i] >> 32))
@@ -193,7 +242,7 @@ cdef inline void list_sorted(
     """
     cdef Py_ssize_t i
     cdef bint screens = node.targets.criterion == SQUARED_ERROR and node.targets.n_outputs > 12
-    if node.targets.criterion == GINI and node.targets.n_outputs == 1 and node.n_classes > 4:
+    if has_running_score(node):
         list_promising(node, cuts, keys, n, first_key, sums)
         return
     for i in range(n):

@@ -13,6 +13,9 @@ cdef enum:
     MOST_BUCKETS = 1024
     PANEL_COLUMNS = 8
     PANEL_ROWS = 128
+    MOST_SCREENED_CLASSES = 256
+    TALLY_ROOM = 1 << 15  # whole numbers in one tally
+    SCREEN_ROOM = 3 * TALLY_ROOM
     CHECKPOINT_WORK = 1 << 22  # samples read between two looks for Ctrl-C
 
 cdef struct Buckets:
@@ -25,6 +28,39 @@ cdef struct Buckets:
     Py_ssize_t n
     double first_key
     double bound
+
+cdef struct Tally:
+    # Sums in whole numbers, left of each cut of one column or of a set of four.
+    int32_t* sums  # [row, cut]
+    Py_ssize_t stride
+    Py_ssize_t n
+    float* hopes  # [cut]: the most that it, or a cut in the bucket that it ends, can score
+    float highest_hope
+    const int32_t* places  # of the columns in `drawn`
+    # Of one column: cut e comes after the ranks below lowest + ((e + 1) << shift).
+    uint32_t lowest
+    int shift
+    bint has_buckets
+    double* slots  # a regressor's exact sums in each bucket
+    # Of a set, or else NULL: the ranks as [sample, column], and the last one left of each cut.
+    const int32_t* ranks
+    const int32_t* limits
+
+cdef struct Screen:
+    const int32_t* addends  # [sample]
+    Py_ssize_t n_rows
+    int32_t weight_mask  # the bits of a regressor's first row that are weights
+    float weight
+    float least_weight  # of a leaf
+    float totals[MOST_SCREENED_CLASSES]
+    double scale  # of rounded moments
+    float moment_error
+    float score_error
+    float assured  # what some cut is known to score
+    int32_t* space
+    Py_ssize_t used
+    Tally kept[MOST_PENDING]
+    Py_ssize_t n_kept
 
 cdef struct Level:
     uint32_t rank
@@ -43,6 +79,7 @@ cdef struct Search:
     Rows rows
     const RankedColumn* columns
     Py_ssize_t n_columns
+    bint all_simple
     const int8_t* directions  # monotonic constraints, or NULL
     Py_ssize_t max_features
     bint shuffle_columns
@@ -59,7 +96,7 @@ cdef struct Search:
     # The p-th column of `drawn` owns the keys from p << key_bits on.
     int32_t* drawn
     int key_bits
-    int32_t* candidates  # two lists of places in `drawn`
+    int32_t* candidates  # three lists of places in `drawn`
     # Columns found constant on the way down to this node, as flags and as a stack.
     uint8_t* constant
     int32_t* constants
@@ -76,13 +113,15 @@ cdef struct Search:
     uint64_t* keys  # with `spare_keys` right behind, so that together they can hold samples
     uint64_t* spare_keys
     double* slots
-    double* sums  # one slot
+    double* sums  # one slot, and a spare one
 
     Buckets pending[MOST_PENDING]
     Py_ssize_t n_pending
     double* edge_space
     Py_ssize_t edge_room
     Py_ssize_t edge_used
+
+    Screen screen
 
     Cuts level_cuts
     Level* levels  # those that occur in the node

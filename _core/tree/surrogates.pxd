@@ -5,7 +5,7 @@ the split does route, with its two sides as their classes.
 """
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
 from tree.buckets cimport settle
@@ -17,7 +17,9 @@ from tree.known_rows cimport copy_known, put_away, study_aside
 from tree.node cimport Sample
 from tree.output cimport Output, write_levels
 from tree.partition cimport find_neighbours
-from tree.ranks cimport RankedColumn
+from tree.ranks cimport RankedColumn, is_simple
+from tree.scan cimport MOST_COMPARED
+from tree.screen cimport can_screen, screen_columns
 from tree.search cimport Search, count_work
 from tree.store cimport LEVEL_SIDES, THRESHOLD, TreeNode, column_of, make_rule, surrogate_side
 
@@ -106,6 +108,17 @@ cdef inline double agree_by_levels(
     return agreement
 
 
+cdef inline int search_cuts(Search* search, Py_ssize_t j) except -1 nogil:
+    cdef int32_t place = 0
+    # The screen compares four columns at once, so one alone gains only in a large node.
+    if search.node.n > MOST_COMPARED and can_screen(search) and is_simple(&search.columns[j]):
+        search.drawn[place], search.n_constants = j, 0
+        screen_columns(search, &place, 1)
+    else:
+        search_column(search, j, 0)
+    return settle(search)
+
+
 cdef inline int try_rival(Surrogates* state, Py_ssize_t j) except -1 nogil:
     """Rank the column among the best so far, if it beats sending all rows with the majority."""
     cdef const RankedColumn* column = &state.routed.columns[j]
@@ -123,8 +136,7 @@ cdef inline int try_rival(Surrogates* state, Py_ssize_t j) except -1 nogil:
             rival.agreement = agree_by_levels(search, column, n_levels) if n_levels > 1 else 0
         elif search.node.n >= 2 * LEAST_ROWS:
             search.best = Best(least + tolerance, INFINITY, 0)
-            search_column(search, j, 0)
-            settle(search)
+            search_cuts(search, j)
             if search.best.key < INFINITY:
                 rival.agreement, rival.cut = search.best.score, <int64_t>search.best.key >> 1
                 rival.crossed = 2 * search.best.left_share * search.node.weight < (

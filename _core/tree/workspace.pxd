@@ -3,15 +3,24 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from memory cimport take
+from aligned cimport CACHE_LINE, on_cache_line, take_aligned
+from memory cimport address, take
 from sorting cimport KEY_PADDING, bit_length
 from tree.cuts cimport EXTRA_ROWS, PADDING, Best, lay_out_cuts
 from tree.gather cimport RANK_PADDING
 from tree.histogram cimport MOST_COPIED_CELLS
 from tree.node cimport ABSOLUTE_ERROR, Channel, Node, Sample, classifies, count_moments
+from tree.ranks cimport is_simple
 from tree.search cimport (
-    MOST_BUCKETS, MOST_PENDING, PANEL_COLUMNS, PANEL_ROWS, Ladder, Level, Search
+    MOST_BUCKETS, MOST_PENDING, PANEL_COLUMNS, PANEL_ROWS, SCREEN_ROOM, Ladder, Level, Search
 )
+
+
+cdef inline void* take_scratch(list owned, Py_ssize_t size) except NULL:
+    """As `take_aligned`, but not zeroed, which for a small table would outlast the search."""
+    import numpy
+    owned.append(numpy.empty(size + CACHE_LINE, "u1"))
+    return on_cache_line(address(owned[len(owned) - 1]))
 
 
 cdef inline int32_t* take_unset(list owned, Py_ssize_t n) except NULL:
@@ -28,11 +37,12 @@ cdef inline Py_ssize_t allocate_node(
     node.totals = <double*>take(owned, 8 * n_cells)
     if classifies(node):
         node.class_of = <int32_t*>take(owned, 4 * n_cells)
+        node.counts = <int32_t*>take(owned, 4 * n_rows)
         node.cell_of = take_unset(owned, n_classes)
         node.cells = <uint32_t*>take(owned, 4 * n_rows * n_outputs if n_outputs > 1 else 0)
     else:
         node.centers = <double*>take(owned, 8 * n_outputs)
-        node.moments = <double*>take(owned, 8 * n_rows * count_moments(node))
+        node.moments = <double*>take_aligned(owned, 8 * n_rows * count_moments(node))
     return n_cells
 
 
@@ -80,7 +90,9 @@ cdef inline int allocate_search(
     # At least every subset of the few levels, and for few cells as many as stay in the cache.
     cdef Py_ssize_t capacity = MOST_BUCKETS if n_cells <= 8 else 256
     cdef Py_ssize_t table_cells = (n_cells + EXTRA_ROWS) * (capacity + PADDING)
+    search.all_simple = True
     for j in range(search.n_columns):
+        search.all_simple &= is_simple(&search.columns[j])
         n_ranks = max(n_ranks, search.columns[j].n_ranks)
         if search.columns[j].n_levels:
             n_levels = max(n_levels, search.columns[j].n_ranks)
@@ -93,7 +105,7 @@ cdef inline int allocate_search(
     if not search.columns[0].width:
         search.rows.places = <uint32_t*>take_unset(owned, n_rows)
     search.drawn = <int32_t*>take(owned, 4 * search.n_columns)
-    search.candidates = <int32_t*>take(owned, 8 * search.n_columns)
+    search.candidates = <int32_t*>take(owned, 12 * search.n_columns)
     search.thresholds = <double*>take(owned, 8 * search.n_columns)
     search.constant = <uint8_t*>take(owned, search.n_columns)
     search.constants = <int32_t*>take(owned, 4 * search.n_columns)
@@ -101,16 +113,16 @@ cdef inline int allocate_search(
     search.ranks = <uint32_t*>take(owned, 4 * (n_rows + RANK_PADDING))
     search.keys = <uint64_t*>take(owned, 16 * (n_rows + KEY_PADDING))
     search.spare_keys = search.keys + n_rows + KEY_PADDING
-    search.slots = <double*>take(
+    search.slots = <double*>take_scratch(
         owned, 8 * (max(capacity + 1, n_levels) * n_cells + 2 * MOST_COPIED_CELLS)
     )
-    search.sums = <double*>take(owned, 8 * n_cells)
+    search.sums = <double*>take(owned, 16 * n_cells)
     search.edge_room = max(2 * table_cells, min(MOST_PENDING * table_cells, 1 << 17))
-    search.edge_space = <double*>take(owned, 8 * search.edge_room)
+    search.edge_space = <double*>take_scratch(owned, 8 * search.edge_room)
     if search.random_cuts:  # A row of the panel is one cache line.
-        search.panel = <double*>(
-            <size_t>take(owned, 8 * PANEL_COLUMNS * (PANEL_ROWS + 1)) + 63 & ~<size_t>63
-        )
+        search.panel = <double*>take_aligned(owned, 8 * PANEL_COLUMNS * PANEL_ROWS)
+    else:
+        search.screen.space = <int32_t*>take_scratch(owned, 4 * SCREEN_ROOM)
     if n_levels:
         allocate_levels(search, owned, n_levels, n_cells)
     if search.node.targets.criterion == ABSOLUTE_ERROR:

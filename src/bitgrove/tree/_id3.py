@@ -139,10 +139,13 @@ def _quantile_cuts(
 ) -> np.ndarray:
     """Midpoints between distinct values: all of them, or those nearest the quantiles by weight."""
     known = ~missing & (weights > 0)
-    distinct, places = np.unique(values[known], return_inverse=True)
+    values, weights = values[known], weights[known]
+    distinct, sizes = np.unique(values, return_counts=True)
     gaps = np.arange(len(distinct) - 1)
     if len(distinct) > n_bins:
-        totals = np.cumsum(np.bincount(places, weights[known]))
+        if weights.min() < weights.max():
+            sizes = np.bincount(np.unique(values, return_inverse=True)[1], weights)
+        totals = np.cumsum(sizes)
         shares = totals[:-1] / totals[-1]
         # A tie goes to the lower gap, however the sums were rounded.
         quantiles = np.arange(1, n_bins) / n_bins - 1e-12

@@ -15,6 +15,7 @@ from bitgrove.tree._targets import Targets
 # The values are those of `Criterion` in _core/tree/node.pxd.
 CLASS_CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "gain_ratio": 1}
 NUMBER_CRITERIA = {"squared_error": 2, "poisson": 3, "absolute_error": 4}
+_CRITERIA = CLASS_CRITERIA | NUMBER_CRITERIA
 _UNLIMITED = 2**31 - 1
 
 GROWTH_CONSTRAINTS: dict[str, Any] = {
@@ -75,7 +76,7 @@ class Plan:
     @property
     def derived_by(self) -> str:
         """The criterion by which inner nodes' statistics follow from the leaves', if any."""
-        names = {0: "gini", 1: "entropy", 2: "squared_error"}
+        names = {_CRITERIA[name]: name for name in ("gini", "entropy", "squared_error")}
         return names.get(self.criterion, "") if self.directions is None else ""
 
     @property
@@ -106,7 +107,7 @@ def make_plan(model: Any, schema: Schema, targets: Targets, *, in_forest: bool) 
     # Under the error cost, even alpha 0 prunes: it removes the splits that correct no row.
     prunes = model.ccp_alpha != "cv" and (model.ccp_alpha > 0 or model.prune_cost == "error")
     return Plan(
-        criterion=(CLASS_CRITERIA | NUMBER_CRITERIA)[model.criterion],
+        criterion=_CRITERIA[model.criterion],
         by_ratio=model.criterion == "gain_ratio",
         max_depth=min(model.max_depth or _UNLIMITED, _UNLIMITED),
         max_leaves=min(model.max_leaf_nodes or 0, _UNLIMITED),

@@ -13,7 +13,7 @@ from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
 from bitgrove.tree._wide import training_source
 
-_SEARCH_BYTES_PER_COLUMN = 40
+_SEARCH_BYTES_PER_COLUMN = 44
 _VALUES_PER_TASK = 2**22
 
 
