@@ -72,7 +72,9 @@ class Graphs:
     def adjacency(self) -> csr_array:
         """The weights. Parallel edges stay separate entries."""
         size = len(self.nodes)
-        return csr_array((self.weights, self.arcs.ends, self.arcs.starts), shape=(size, size))
+        # SciPy 1.13's dijkstra takes no wider indices.
+        ends, starts = self.arcs.ends.astype(np.int32), self.arcs.starts.astype(np.int32)
+        return csr_array((self.weights, ends, starts), shape=(size, size))
 
     def links(self, graph: int) -> np.ndarray:
         """One graph as a dense matrix: 0 for no edge, or else one more than its kind."""
