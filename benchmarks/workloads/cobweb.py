@@ -77,6 +77,8 @@ def real(name, n_rows):
 
 
 WORKLOADS = [
+    growing(*real("titanic", 100)),
+    growing(*real("dna", 40)),
     growing(*real("adult", 300)),
     growing(*real("letter", 200)),
     growing(*real("adult", 300), streaming=True),

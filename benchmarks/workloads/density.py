@@ -1,14 +1,25 @@
 """Contestants that cluster by density."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Unavailable, Workload, refuse_fallback, require
+from benchmarks.point_sets import (
+    blobs,
+    in_form,
+    in_order,
+    noise,
+    real,
+    scattered,
+    tied,
+    weights_for,
+)
 
 FLAT = Group("dbscan-flat", "DBSCAN in 2 or 3 columns", "share of core points", 1)
-WIDE = Group("dbscan-wide", "DBSCAN in 16 to 128 columns", "share of core points", 2)
+WIDE = Group("dbscan-wide", "DBSCAN in 16 columns or more", "share of core points", 2)
 ORDERINGS = Group("optics", "OPTICS", "mean reachability", 20)
 
 
@@ -32,24 +43,21 @@ def tight_blobs():
     return centres + generator.normal(0, 15, centres.shape)
 
 
-def first_points(name, n_rows):
-    return datasets.real_points(name, "float64")[:n_rows]
-
-
-def with_dbscan(module, X, threads, **params) -> Trial:
-    model = require(module).DBSCAN(n_jobs=threads, **params)
+def with_dbscan(module, X, threads, weighted=False, **params) -> Trial:
+    model, weights = require(module).DBSCAN(n_jobs=threads, **params), weights_for(X, weighted)
 
     def quality(fitted):
         refuse_fallback(fitted)
-        return len(fitted.core_sample_indices_) / len(X)
+        return len(fitted.core_sample_indices_) / X.shape[0]
 
-    return Trial(lambda: model.fit(X), quality)
+    return Trial(lambda: model.fit(X, sample_weight=weights), quality)
 
 
 def with_dbscan_package(X, threads, **params) -> Trial:
     if threads != require("joblib").cpu_count():
         raise Unavailable("it always uses every core")
-    return Trial(partial(require("dbscan").DBSCAN, X, **params), lambda result: result[1].mean())
+    cluster = partial(require("dbscan").DBSCAN, np.ascontiguousarray(X, np.float64), **params)
+    return Trial(cluster, lambda result: result[1].mean())
 
 
 def with_optics(module, X, threads, **params) -> Trial:
@@ -81,7 +89,17 @@ DBSCAN_ROWS = [
     (FLAT, "blobs-1000000x3", partial(datasets.blobs, MILLION, 3, 20, "float64"), 0.15, 10),
     (FLAT, "trails-1000000x3", partial(trails, MILLION, 3), 20, 10),
     (FLAT, "tight-180000x2", tight_blobs, 150, 10),
-    (WIDE, "letter-20000x16", partial(first_points, "letter", 20_000), 1.5, 10),
+    (FLAT, *blobs(100, 2), 1, 5),
+    (FLAT, *blobs(10_000, 2), 0.2, 10),
+    (FLAT, *in_form("polars", blobs(200_000, 2)), 0.05, 10),
+    (FLAT, *in_order(blobs(200_000, 2)), 0.05, 10),
+    (FLAT, *tied(blobs(200_000, 3)), 0.2, 500),
+    (WIDE, *blobs(100, 16), 5, 5),
+    (WIDE, *in_form("float32-fortran", blobs(10_000, 16)), 3.2, 10),
+    (WIDE, *tied(blobs(10_000, 16)), 0.5, 10),
+    (WIDE, *noise(2000, 5000), 97.5, 10),
+    (WIDE, *scattered(4000, 5000), 2.8, 10),
+    (WIDE, "letter-20000x16", real("letter", 20_000)[1], 1.5, 10),
     (WIDE, "blobs-20000x16", partial(datasets.blobs, 20_000, 16, 10, "float64"), 3.2, 10),
     (WIDE, "noise-20000x32", partial(datasets.noise, 20_000, 32, "float32"), 5, 5),
     (WIDE, "noise-10000x32", partial(datasets.noise, 10_000, 32, "float64"), 6.2, 200),
@@ -92,10 +110,18 @@ DBSCAN_ROWS = [
 ]
 OPTICS_ROWS = [
     ("blobs-3000x2", partial(datasets.blobs, 3000, 2, 6, "float64"), {}),
-    ("housing-3000-within", partial(first_points, "california_housing", 3000), {"max_eps": 0.7}),
-    ("letter-2000-manhattan", partial(first_points, "letter", 2000), {"metric": "manhattan"}),
+    ("housing-3000-within", real("california_housing", 3000)[1], {"max_eps": 0.7}),
+    ("letter-2000-manhattan", real("letter", 2000)[1], {"metric": "manhattan"}),
     ("noise-2000x128", partial(datasets.noise, 2000, 128, "float64"), {}),
+    (*blobs(100, 2), {}),
+    (*in_form("pandas", in_order(blobs(1000, 4))), {}),
+    (*tied(blobs(1000, 3)), {"cluster_method": "dbscan", "eps": 0.2}),
+    (*noise(300, 5000), {}),
+    (*scattered(500, 5000), {"metric": "cosine"}),
 ]
+LETTER = Workload(
+    WIDE, "letter-8000x16-eps1.5", real("letter", 8000)[1], CONTESTANTS[WIDE], {"eps": 1.5}
+)
 WORKLOADS = [
     *(
         Workload(
@@ -107,4 +133,6 @@ WORKLOADS = [
         Workload(ORDERINGS, label, load, CONTESTANTS[ORDERINGS], params)
         for label, load, params in OPTICS_ROWS
     ),
+    LETTER.on_one_thread(),
+    replace(LETTER, label=f"{LETTER.label}-weighted", options={"eps": 1.5, "weighted": True}),
 ]

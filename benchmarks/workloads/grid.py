@@ -12,6 +12,7 @@ from scipy import ndimage
 from sklearn.datasets import make_moons
 
 from benchmarks.contest import Group, Trial, Workload, require
+from benchmarks.point_sets import in_form, in_order, tied
 
 GRID = Group("grid", "DENCLUE and grid methods", "share of rows in clusters", 1)
 SIZES = 100_000, 1_000_000
@@ -66,6 +67,7 @@ def wavecluster(X, threads) -> Trial:
 
 
 def dense_places(X, n_bins):
+    X = np.asarray(X)
     return np.minimum(((X - X.min(axis=0)) * (n_bins / np.ptp(X, axis=0))).astype(int), n_bins - 1)
 
 
@@ -116,22 +118,37 @@ def dense_subspaces(X, threads) -> Trial:
     return Trial(run, clustered_share)
 
 
-JOBS = [
-    ("denclue", {"bitgrove": denclue}, (2, 3)),
-    ("sting", {"bitgrove": sting, "NumPy": dense_grid}, (2, 4)),
-    ("wavecluster", {"bitgrove": wavecluster, "PyWavelets": dense_wavelets}, (2, 4)),
-]
+CONTESTANTS = {
+    "denclue": {"bitgrove": denclue},
+    "sting": {"bitgrove": sting, "NumPy": dense_grid},
+    "wavecluster": {"bitgrove": wavecluster, "PyWavelets": dense_wavelets},
+    "clique": {"bitgrove": clique, "NumPy": dense_subspaces},
+}
+
+
+def arcs(n_rows, width):
+    return f"{n_rows}x{width}", partial(moons, n_rows, width)
+
+
+def subspaces(n_rows):
+    return f"{n_rows}x30", partial(planted, n_rows)
+
+
+def job(name, points) -> Workload:
+    return Workload(GRID, f"{name}-{points[0]}", points[1], CONTESTANTS[name])
+
+
+WIDTHS = {"denclue": (2, 3), "sting": (2, 4), "wavecluster": (2, 4)}
 WORKLOADS = [
-    Workload(GRID, f"{name}-{n_rows}x{width}", partial(moons, n_rows, width), contestants)
-    for name, contestants, widths in JOBS
-    for width in widths
-    for n_rows in SIZES
-] + [
-    Workload(
-        GRID,
-        f"clique-{n_rows}x30",
-        partial(planted, n_rows),
-        {"bitgrove": clique, "NumPy": dense_subspaces},
-    )
-    for n_rows in SIZES
+    *(job(name, arcs(n, width)) for name in WIDTHS for width in WIDTHS[name] for n in SIZES),
+    *(job("clique", subspaces(n_rows)) for n_rows in (10_000, *SIZES)),
+    job("denclue", arcs(100, 2)),
+    job("denclue", tied(arcs(100_000, 3))),
+    job("sting", arcs(10_000, 2)),
+    job("sting", in_form("pandas", arcs(100_000, 2))),
+    job("sting", tied(arcs(100_000, 4))),
+    job("wavecluster", arcs(10_000, 2)),
+    job("wavecluster", in_form("float32-fortran", arcs(100_000, 2))),
+    job("wavecluster", in_order(arcs(100_000, 2))),
+    job("clique", in_form("polars", subspaces(30_000))),
 ]

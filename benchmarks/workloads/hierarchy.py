@@ -10,10 +10,12 @@ import subprocess
 from functools import partial
 
 import numpy as np
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
+from sklearn.metrics import pairwise_distances
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Unavailable, Workload, require
+from benchmarks.point_sets import as_array, in_form, in_order, scattered, tied, weights_for
 
 HEIGHT = "mean height"
 LINKAGE = Group("linkage", "Agglomerative clustering", HEIGHT, floor=2)
@@ -40,7 +42,25 @@ def our_linkage(data, threads, method) -> Trial:
 
 
 def fastcluster(routine, data, threads, method) -> Trial:
-    return Trial(partial(getattr(require("fastcluster"), routine), data, method), mean_height)
+    link = getattr(require("fastcluster"), routine)
+    return Trial(partial(link, as_array(data), method), mean_height)
+
+
+def on_products(data, threads, method) -> Trial:
+    """scikit-learn's distances come from matrix products, which suit wide and sparse rows."""
+    link = require("fastcluster").linkage
+    return Trial(
+        lambda: link(squareform(pairwise_distances(data), checks=False), method), mean_height
+    )
+
+
+def estimator(module, data, threads, method, weighted) -> Trial:
+    own = {"n_jobs": threads} if module == "bitgrove.cluster" else {}
+    model = require(module).AgglomerativeClustering(
+        10, linkage=method, compute_distances=True, **own
+    )
+    weights = {"sample_weight": weights_for(data, weighted)} if weighted else {}
+    return Trial(lambda: model.fit(data, **weights).distances_, np.mean)
 
 
 def quitefastmst(data, threads, method) -> Trial:
@@ -70,6 +90,7 @@ def r_diana(data, threads) -> Trial:
 PEERS = {
     "matrix": ("fastcluster", partial(fastcluster, "linkage")),
     "vector": ("fastcluster-vector", partial(fastcluster, "linkage_vector")),
+    "products": ("fastcluster-products", on_products),
     "mst": ("quitefastmst", quitefastmst),
 }
 
@@ -105,6 +126,15 @@ def linking(method, data, peers) -> Workload:
     return Workload(group, f"{method}_{data[0]}", data[1], contestants, {"method": method})
 
 
+def cutting(method, data, weighted=False) -> Workload:
+    """The estimator. No peer takes weights."""
+    contestants = {"bitgrove": partial(estimator, "bitgrove.cluster")}
+    if not weighted:
+        contestants["scikit-learn"] = partial(estimator, "sklearn.cluster")
+    label = f"estimator_{method}_{data[0]}{'-weighted' * weighted}"
+    return Workload(LINKAGE, label, data[1], contestants, {"method": method, "weighted": weighted})
+
+
 def dividing(data) -> Workload:
     return Workload(DIANA, *data, {"bitgrove": our_diana, "R": r_diana})
 
@@ -124,6 +154,20 @@ WORKLOADS = [
     linking("complete", letter(6000), "matrix"),
     linking("complete", given(2000), "matrix"),
     linking("centroid", blobs(5000, 5), "matrix vector"),
+    linking("ward", blobs(100, 4), "matrix vector"),
+    linking("ward", in_form("float32-fortran", blobs(8000, 2)), "vector"),
+    linking("ward", tied(blobs(10_000, 3)), "vector"),
+    linking("ward", in_order(blobs(10_000, 3)), "vector"),
+    linking("ward", noise(1000, 5000), "products"),
+    linking("average", scattered(2000, 5000), "products"),
+    linking("average", tied(blobs(3000, 3)), "matrix"),
+    linking("median", tied(blobs(5000, 3)), "vector"),
+    linking("average", letter(3000), "matrix products").on_one_thread(),
+    cutting("ward", blobs(100, 4)),
+    cutting("ward", in_form("pandas", letter(3000))),
+    cutting("ward", letter(3000), weighted=True),
+    linking("single", blobs(1_000_000, 2), "mst"),
+    linking("single", tied(blobs(20_000, 3)), "mst"),
     linking("single", blobs(100_000, 2), "mst"),
     linking("single", noise(50_000, 5), "mst"),
     linking("single", letter(10_000), "mst vector"),
@@ -131,4 +175,6 @@ WORKLOADS = [
     linking("single", given(5000), "matrix"),
     dividing(blobs(1000, 4)),
     dividing(letter(1000)),
+    dividing(blobs(100, 4)),
+    dividing(tied(blobs(1000, 3))),
 ]

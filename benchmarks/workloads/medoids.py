@@ -7,8 +7,10 @@ from sklearn.metrics import pairwise_distances
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, require
+from benchmarks.point_sets import blobs, in_form, in_order, real, scattered, tied, weights_for
 
 MEDOIDS = Group("medoids", "K-medoids, counting the peer's matrix", "mean distance", 2)
+SAMPLED = Group("medoids-sampled", "CLARANS, and K-medoids on a sample", "mean distance", 1)
 # The time and the loss both depend on the luck of the start.
 SEEDS = range(3)
 
@@ -26,12 +28,8 @@ def walks(n_series, length):
     return np.random.default_rng(0).normal(size=(n_series, length)).cumsum(axis=1)
 
 
-def first_points(name, n_rows, dtype):
-    return datasets.real_points(name, dtype)[:n_rows]
-
-
 def given_matrix(name, n_rows):
-    return pairwise_distances(first_points(name, n_rows, "float64"))
+    return pairwise_distances(datasets.real_points(name, "float64")[:n_rows])
 
 
 def mixed_frame(name, n_rows):
@@ -55,44 +53,68 @@ def peer_matrix(X, metric, threads):
     return pairwise_distances(X, metric=metric, n_jobs=threads if metric == "manhattan" else None)
 
 
-def with_kmedoids(X, threads, n_clusters, metric) -> Trial:
-    fasterpam = require("kmedoids").fasterpam
-    n_cpu = threads if len(X) >= 2000 else 1  # On fewer rows its threads slow it down.
+def mean_distance(X, losses) -> float:
+    return np.mean(losses) / np.shape(X)[0]
+
+
+def with_kmedoids(X, threads, n_clusters, metric, weighted) -> Trial:
+    fasterpam, weights = require("kmedoids").fasterpam, weights_for(X, weighted)
+    n_cpu = threads if np.shape(X)[0] >= 2000 else 1  # On fewer rows its threads slow it down.
 
     def fit(seed):
         matrix = peer_matrix(X, metric, threads)
+        if weighted:
+            matrix *= weights[:, None]
         return fasterpam(matrix, n_clusters, random_state=seed, n_cpu=n_cpu).loss
 
-    return Trial(lambda: [fit(seed) for seed in SEEDS], lambda losses: np.mean(losses) / len(X))
+    return Trial(lambda: [fit(seed) for seed in SEEDS], partial(mean_distance, X))
 
 
-def with_bitgrove(X, threads, n_clusters, metric) -> Trial:
-    make = partial(require("bitgrove.cluster").KMedoids, n_clusters, metric=metric, n_jobs=threads)
+def with_bitgrove(name, X, threads, weighted=False, **params) -> Trial:
+    make = partial(getattr(require("bitgrove.cluster"), name), n_jobs=threads, **params)
+    weights = weights_for(X, weighted)
     return Trial(
-        lambda: [make(random_state=seed).fit(X).inertia_ for seed in SEEDS],
-        lambda losses: np.mean(losses) / len(X),
+        lambda: [make(random_state=seed).fit(X, sample_weight=weights).inertia_ for seed in SEEDS],
+        partial(mean_distance, X),
     )
 
 
-ROWS = [
-    ("letter-400", partial(first_points, "letter", 400, "float64"), 8, "euclidean"),
-    ("blobs-1000x8", partial(datasets.blobs, 1000, 8, 5, "float64"), 5, "euclidean"),
-    ("letter-5000", partial(first_points, "letter", 5000, "float64"), 26, "euclidean"),
-    ("housing-6000", partial(first_points, "california_housing", 6000, "float32"), 8, "manhattan"),
-    ("noise-3000x2", partial(datasets.noise, 3000, 2, "float64"), 200, "euclidean"),
-    ("blobs-4000x256", partial(datasets.blobs, 4000, 256, 30, "float32"), 10, "cosine"),
-    ("letter-4000", partial(given_matrix, "letter", 4000), 10, "precomputed"),
-    ("adult-1000", partial(mixed_frame, "adult", 1000), 6, "gower"),
-    ("words-4000", partial(words, 4000), 20, "levenshtein"),
-    ("walks-300x64", partial(walks, 300, 64), 5, "dtw"),
-]
-WORKLOADS = [
-    Workload(
+def swapping(points, n_clusters, metric="euclidean", weighted=False) -> Workload:
+    return Workload(
         MEDOIDS,
-        f"{label}-k{n_clusters}-{metric}",
-        load,
-        {"bitgrove": with_bitgrove, "kmedoids": with_kmedoids},
-        {"n_clusters": n_clusters, "metric": metric},
+        f"{points[0]}-k{n_clusters}-{metric}{'-weighted' * weighted}",
+        points[1],
+        {"bitgrove": partial(with_bitgrove, "KMedoids"), "kmedoids": with_kmedoids},
+        {"n_clusters": n_clusters, "metric": metric, "weighted": weighted},
     )
-    for label, load, n_clusters, metric in ROWS
+
+
+def sampling(name, points, **params) -> Workload:
+    ours = {"bitgrove": partial(with_bitgrove, name)}
+    return Workload(SAMPLED, f"{name.lower()}-{points[0]}", points[1], ours, params)
+
+
+WORKLOADS = [
+    swapping(blobs(100, 8, 5), 5),
+    swapping(real("letter", 400), 8),
+    swapping(blobs(1000, 8, 5), 5),
+    swapping(real("letter", 5000), 26),
+    swapping(("housing-6000", real("california_housing", 6000, "float32")[1]), 8, "manhattan"),
+    swapping(("noise-3000x2", partial(datasets.noise, 3000, 2, "float64")), 200),
+    swapping(("blobs-4000x256", partial(datasets.blobs, 4000, 256, 30, "float32")), 10, "cosine"),
+    swapping(("letter-4000", partial(given_matrix, "letter", 4000)), 10, "precomputed"),
+    swapping(("adult-1000", partial(mixed_frame, "adult", 1000)), 6, "gower"),
+    swapping(("words-4000", partial(words, 4000)), 20, "levenshtein"),
+    swapping(("walks-300x64", partial(walks, 300, 64)), 5, "dtw"),
+    swapping(in_form("polars", blobs(1000, 8, 5)), 5),
+    swapping(blobs(500, 5000), 10),
+    swapping(scattered(1500, 5000), 10, "cosine"),
+    swapping(tied(blobs(2000, 3)), 8),
+    swapping(in_order(blobs(2000, 3)), 8),
+    swapping(blobs(1000, 8, 5), 5, weighted=True),
+    swapping(real("letter", 2000), 26).on_one_thread(),
+    sampling("KMedoids", blobs(10_000, 8), sample_size=1000),
+    sampling("KMedoids", blobs(1_000_000, 8), sample_size=1000),
+    sampling("CLARANS", blobs(100, 8)),
+    sampling("CLARANS", blobs(10_000, 8)),
 ]

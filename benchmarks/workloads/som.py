@@ -6,7 +6,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, require
-from benchmarks.point_sets import blobs, first_rows, real
+from benchmarks.point_sets import as_array, blobs, first_rows, in_form, noise, real, scattered, tied
 
 MAP = Group("som", "Self-organising maps", "Quantisation error", floor=10)
 FIRST_SIGMA = 3
@@ -14,7 +14,9 @@ BATCH_EPOCHS = 8
 
 
 def quantisation_error(X, prototypes) -> float:
-    return float(pairwise_distances_argmin_min(X, prototypes.reshape(-1, X.shape[1]))[1].mean())
+    return float(
+        pairwise_distances_argmin_min(as_array(X), prototypes.reshape(-1, X.shape[1]))[1].mean()
+    )
 
 
 def our_map(method, X, threads, shape, topology, epochs) -> Trial:
@@ -34,7 +36,7 @@ def our_map(method, X, threads, shape, topology, epochs) -> Trial:
 
 def minisom_map(X, threads, shape, topology, epochs) -> Trial:
     """Its online method, which gets there in far fewer passes than its batch method."""
-    MiniSom = require("minisom").MiniSom
+    MiniSom, X = require("minisom").MiniSom, as_array(X)
 
     def run():
         peer = MiniSom(*shape, X.shape[1], sigma=FIRST_SIGMA, topology=topology, random_seed=0)
@@ -66,4 +68,8 @@ WORKLOADS = [
     mapping(blobs(20_000, 2, 5)),
     mapping(LETTER, 20, "hexagonal", epochs=2),
     mapping(FASHION, epochs=2),
+    mapping(blobs(100, 4), 5, epochs=5),
+    mapping(in_form("pandas", tied(blobs(10_000, 8)))),
+    mapping(noise(300, 5000)),
+    mapping(scattered(300, 5000)),
 ]

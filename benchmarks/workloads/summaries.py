@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks import datasets
+from benchmarks import datasets, point_sets
 from benchmarks.contest import Group, Trial, Workload, require
+from benchmarks.point_sets import in_form, in_order, noise, scattered, tied
 
 BIRCH = Group("birch", "BIRCH", "Subclusters", floor=10)
 BIRCH_PREDICT = Group("birch-predict", "BIRCH prediction", "Mean label", floor=1)
@@ -78,12 +79,13 @@ def blobs(n_rows, n_columns, dtype="float64"):
     return partial(datasets.blobs, n_rows, n_columns, 10, dtype)
 
 
-def at_two_sizes(group, name, label, n_rows, **options) -> list[Workload]:
+def alone(group, name, label, n_rows, **options) -> Workload:
     ours = {"bitgrove": partial(fit_shapes, name)}
-    return [
-        Workload(group, f"{label}_{size}", partial(uneven_shapes, size), ours, options)
-        for size in (n_rows, 10 * n_rows)
-    ]
+    return Workload(group, f"{label}_{n_rows}", partial(uneven_shapes, n_rows), ours, options)
+
+
+def at_two_sizes(group, name, label, n_rows, **options) -> list[Workload]:
+    return [alone(group, name, label, size, **options) for size in (n_rows, 10 * n_rows)]
 
 
 WORKLOADS = [
@@ -93,9 +95,18 @@ WORKLOADS = [
     birch("unmerged_3000x100", blobs(3000, 100)),
     birch("letter", partial(datasets.real_points, "letter", "float64"), threshold=1.5),
     birch("stream_20000x3", blobs(20_000, 3), birch_stream),
+    birch(*point_sets.blobs(100, 4)),
+    birch(*in_form("pandas", point_sets.blobs(10_000, 2))),
+    birch(*in_order(point_sets.blobs(10_000, 2))),
+    birch(*tied(point_sets.blobs(20_000, 3)), threshold=0.1),
+    birch(*noise(500, 5000)),
+    birch(*scattered(500, 5000)),
+    birch(*point_sets.real("letter", 10_000), threshold=1.5).on_one_thread(),
     birch("batch", blobs(200_000, 3), birch_predict, BIRCH_PREDICT, batch=200_000),
     birch("rows", blobs(5000, 3), birch_predict, BIRCH_PREDICT, batch=1),
     *at_two_sizes(CURE, "CURE", "sampled", 100_000),
     *at_two_sizes(CURE, "CURE", "whole", 10_000, sample_size=None),
+    alone(CURE, "CURE", "whole", 100, sample_size=None),
+    alone(CHAMELEON, "Chameleon", "shapes", 100),
     *at_two_sizes(CHAMELEON, "Chameleon", "shapes", 10_000, noise_share=0.05),
 ]
