@@ -39,7 +39,7 @@ suppress_warnings = ["ref.ref", "ref.term"]
 # The classes that results come in, on the page of the name that gives them.
 RESULTS = {
     "CLIQUE": "cluster._clique.SubspaceCluster",
-    "STING": "cluster._sting.Regions",
+    "STING": "cluster._sting_regions.Regions",
     "channel_capacity": "info._channel.Capacity",
     "chi_square": "info._dependence.ChiSquare",
     "choose_k": "cluster._choose_k.ClusterChoice",

@@ -220,7 +220,7 @@ def test_threads_change_nothing():
         ([[1, np.inf]], {}, "'x1' holds inf in row 0"),
         ([[1e-200], [2e-200]], {}, "'x0' varies by less"),
         ([[1, "a"]], {"column_acuity": {1: 2}}, "for numeric columns"),
-        ([[1, "a"]], {"column_acuity": {"b": 2}}, "no column 'b'"),
+        ([[1, "a"]], {"column_acuity": {"b": 2}}, "column_acuity lists 'b', which is not a"),
         ([[1]], {"sample_weight": [1e200]}, "Scale the weights"),
     ],
 )

@@ -65,6 +65,12 @@ def find_column(item: Any, positions: dict[str, int], n_columns: int, parameter:
     )
 
 
+def find_fitted_column(item: Any, schema: Schema, parameter: str) -> int:
+    """`find_column` among the columns of a schema."""
+    positions = {name: j for j, name in enumerate(schema.name_list or ())}
+    return find_column(item, positions, schema.n_columns, parameter)
+
+
 def align(source: Source, schema: Schema, owner: str, argument: str) -> Source:
     """Put the columns in fitted order: by name if both sides have names, otherwise as they are."""
     names, fitted = source.names, schema.name_list

@@ -20,6 +20,7 @@ from bitgrove.cluster._dissimilarities import Dissimilarities, dissimilarities
 from bitgrove.cluster._hierarchy_model import HierarchyModel, find_members
 from bitgrove.cluster._item_centres import require_reachable
 from bitgrove.cluster._linkage import build_hierarchy, require_suitable
+from bitgrove.cluster._metric_estimator import counted_rows
 from bitgrove.cluster._nearest import nearest_items
 from bitgrove.distance._blocks import total_seconds
 from bitgrove.distance._metric import Items, Metric
@@ -125,7 +126,9 @@ class AgglomerativeClustering(HierarchyModel):
         """
         metric, all_items = self._read_for_fit(X)
         require_suitable(metric, self.linkage)
-        rows, weights = self._counted_rows(sample_weight, len(all_items))
+        weights = read_weights(sample_weight, len(all_items))
+        rows = counted_rows(weights, len(all_items), self.n_clusters or 1)
+        weights = np.ones(len(rows)) if weights is None else weights[rows]
         items = all_items if len(rows) == len(all_items) else all_items.take(rows)
         whole = self._keeps_whole_tree(len(items))
         graph = self._graph_among(rows, X, len(all_items))
@@ -154,19 +157,6 @@ class AgglomerativeClustering(HierarchyModel):
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and give ``labels_``."""
         return self.fit(X, sample_weight=sample_weight).labels_
-
-    def _counted_rows(self, sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that have weight, and their weights."""
-        weights = read_weights(sample_weight, n_rows)
-        if weights is None:
-            return np.arange(n_rows), np.ones(n_rows)
-        rows = np.flatnonzero(weights)
-        if len(rows) < (self.n_clusters or 1):
-            raise ValueError(
-                f"Only {len(rows)} rows have a sample_weight above zero, but n_clusters="
-                f"{self.n_clusters}. Ask for fewer clusters."
-            )
-        return rows, weights[rows]
 
     def _graph_among(self, rows: np.ndarray, X: Any, n_rows: int) -> sparse.csr_array | None:
         if self.connectivity is None:

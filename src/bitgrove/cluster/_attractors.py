@@ -9,6 +9,7 @@ from bitgrove._threads import Pool
 from bitgrove.cluster._grid import Cells, Lattice
 from bitgrove.cluster._grid_model import FARTHEST_PLACE, reaches
 from bitgrove.cluster._landscape import SAME_SUMMIT, Landscape, dense_balls, join_groups, lengths
+from bitgrove.cluster._leaders import follow_leaders
 
 # Further from the origin, rounding would blur the last steps of a climb.
 MAX_BANDWIDTHS = 100_000_000
@@ -81,7 +82,9 @@ def find_attractors(landscape: Landscape, seeds: Seeds, pool: Pool) -> Attractor
     highest, attractor_of_summit = np.unique(roots, return_inverse=True)
     of_seed = np.empty(len(leaders), np.int64)
     of_seed[climbing[at_summit][order]] = attractor_of_summit
-    return Attractors(summits[highest], densities[highest], of_seed[_follow(leaders)], leaders)
+    return Attractors(
+        summits[highest], densities[highest], of_seed[follow_leaders(leaders)], leaders
+    )
 
 
 def join_attractors(
@@ -99,7 +102,7 @@ def join_attractors(
     # A climb never descends, but a shortcut may cross a dip: it counts only if the balls touch.
     leaders, everyone = attractors.leaders, np.arange(len(radii))
     touches = lengths(centres - centres[leaders]) <= radii + radii[leaders]
-    heads = _follow(np.where(touches, leaders, everyone))
+    heads = follow_leaders(np.where(touches, leaders, everyone))
     groups = np.where(leaders[heads] == heads, attractors.of_seed[heads], n_attractors + heads)
     kept = (radii >= 0) & (attractors.of_seed < n_dense)
     summits, heights = (
@@ -118,10 +121,3 @@ def join_attractors(
     roots = join_groups(centres, radii, groups, 2 * influence, pool, bridge)
     labels[:n_dense] = np.unique(roots[:n_dense], return_inverse=True)[1]
     return labels
-
-
-def _follow(leaders: np.ndarray) -> np.ndarray:
-    """The end of each chain of leaders, which leads itself."""
-    while ((further := leaders[leaders]) != leaders).any():
-        leaders = further
-    return leaders

@@ -15,6 +15,7 @@ from bitgrove._memory import require_memory
 from bitgrove.cluster._centres import warn_of_empty_clusters
 from bitgrove.cluster._dynamic_model import merge, partition
 from bitgrove.cluster._item_centres import require_reachable
+from bitgrove.cluster._leaders import follow_leaders
 from bitgrove.cluster._metric_estimator import MetricEstimator
 from bitgrove.cluster._neighbor_graph import Bisector, Graph
 from bitgrove.cluster._sample import check_cluster_count
@@ -223,7 +224,4 @@ class Chameleon(MetricEstimator):
 def _first_copies(distances: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
     """The first row at no distance from each. Copies would use up one another's neighbours."""
     rows = np.arange(len(neighbors))
-    firsts = np.where(distances[:, 0] == 0, np.minimum(rows, neighbors[:, 0]), rows)
-    while (firsts[firsts] != firsts).any():
-        firsts = firsts[firsts]
-    return firsts
+    return follow_leaders(np.where(distances[:, 0] == 0, np.minimum(rows, neighbors[:, 0]), rows))

@@ -1,6 +1,6 @@
 """The COBWEB estimator."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,38 +14,34 @@ from bitgrove._checks import require, require_array, require_indices, require_wi
 from bitgrove._core.models.cobweb import Hierarchy, Visit
 from bitgrove._docstrings import MIXED_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import (
-    Schema,
     Table,
     TableEstimator,
     make_table,
     read_further,
     read_table,
-    read_weights,
 )
 from bitgrove._input.columns import LARGEST_PLAIN_INTEGER
 from bitgrove._input.rows import read_one_row
+from bitgrove._input.selection import find_fitted_column
 from bitgrove._lazy import cached_property
 from bitgrove._memory import require_memory
-from bitgrove._threads import Pool, blocks, checkpoint
+from bitgrove._threads import blocks, checkpoint
+from bitgrove.cluster._cobweb_acuity import find_acuity, find_sharpness
 from bitgrove.cluster._cobweb_columns import (
-    LIMIT,
     decode,
-    find_column,
     first_ticks,
-    nominal_columns,
     read_hiding,
+    read_row_weights,
     read_rows,
     warn_of_identifiers,
 )
-from bitgrove.cluster._cobweb_concepts import KNOWN, SQUARES, Concepts
+from bitgrove.cluster._cobweb_concepts import Concepts
 from bitgrove.cluster._cobweb_lessons import Lesson, room_after
+from bitgrove.cluster._cobweb_reader import LEAVES, Reader
+from bitgrove.cluster._cobweb_text import write_outline
 
-_LEAVES = -1  # As a depth.
-_TYPICAL_DEPTH = 10
-_SECONDS_PER_VALUE = 5e-8  # At one level of the tree.
 _BYTES_PER_VALUE = 100  # A row makes up to two concepts.
 _ROWS_PER_UPDATE = 1000
-_WEIGHT_LIMIT = 1e40
 _DEPTH = [Interval(Integral, 0, None, closed="left"), None]
 _POSITIVE = Interval(Real, 0, None, closed="neither")
 
@@ -252,7 +248,7 @@ class Cobweb(ClusterMixin, TableEstimator):
             "Set a cutoff, or fit a sample.",
         )
         origins, hierarchy = first_ticks(table) | self._origins, self._hierarchy
-        rows, weights = read_rows(table, origins), _read_row_weights(sample_weight, table.n_rows)
+        rows, weights = read_rows(table, origins), read_row_weights(sample_weight, table.n_rows)
         if not self._n_rows:
             warn_of_identifiers(rows, table.schema)
         order = np.arange(len(rows))
@@ -260,7 +256,9 @@ class Cobweb(ClusterMixin, TableEstimator):
             check_random_state(self.random_state).shuffle(order)
         n_rows = self._n_rows + int(np.count_nonzero(weights))
         with hierarchy.lock:
-            acuity = self._find_acuity(rows, weights, table.schema)
+            acuity = find_acuity(
+                hierarchy, rows, weights, table.schema, self.acuity, self.column_acuity
+            )
         twin = self._unfitted_twin()
         twin._set_fitted(
             _schema=table.schema,
@@ -271,7 +269,7 @@ class Cobweb(ClusterMixin, TableEstimator):
             _depth=int(self.cluster_depth),
             acuity_=acuity,
         )
-        twin._hierarchy, sharpness = hierarchy, twin._sharpness()
+        twin._hierarchy, sharpness = hierarchy, find_sharpness(acuity)
         if past is not None:
             room = room_after(past) - len(rows)
             twin.__dict__["_lesson"] = Lesson(past, rows, weights, sharpness, self.cutoff, room)
@@ -280,71 +278,14 @@ class Cobweb(ClusterMixin, TableEstimator):
             with hierarchy.lock:
                 for start, stop in tqdm(steps, desc=type(self).__name__) if self.verbose else steps:
                     hierarchy.learn(visit, weights, order[start:stop], self.cutoff)
-            twin.labels_ = twin._sort(rows, twin._depth)
+            twin.labels_ = twin._reader().sort(rows, twin._depth)
             self.__dict__ = twin.__dict__
         except BaseException:
             self.__dict__.pop("_hierarchy", None)
             raise
 
-    def _find_acuity(self, rows: np.ndarray, weights: np.ndarray, schema: Schema) -> np.ndarray:
-        nominal = nominal_columns(schema)
-        cells = self._hierarchy.pool(Visit(rows, np.where(nominal, -1.0, 0), checkpoint), weights)
-        deviations = np.sqrt(cells[:, SQUARES] / np.where(cells[:, KNOWN], cells[:, KNOWN], 1))
-        for j in np.flatnonzero((deviations < 1 / LIMIT) & ~nominal).tolist():
-            values = rows[weights > 0, j]
-            if deviations[j] or np.fmin.reduce(values) < np.fmax.reduce(values):
-                raise ValueError(
-                    f"Column {schema.label(j)!r} varies by less than {1 / LIMIT:.0e}, which is too "
-                    "little to square. Change its unit."
-                )
-        acuity = np.where(nominal, np.nan, self.acuity * deviations)
-        for column, given in (self.column_acuity or {}).items():
-            j = find_column(column, schema)
-            if nominal[j] or not (isinstance(given, Real) and 1 / LIMIT < float(given) < LIMIT):
-                raise ValueError(
-                    f"column_acuity gives {given!r} for column {column!r}, but it takes positive "
-                    "numbers for numeric columns."
-                )
-            acuity[j] = given
-        return acuity
-
-    def _sharpness(self) -> np.ndarray:
-        """One over the squared acuity: 0 in constant columns, and negative in nominal ones."""
-        sharpness = np.full(self._schema.n_columns, -1.0)
-        sharpness[self.acuity_ == 0] = 0
-        return np.divide(1, self.acuity_**2, out=sharpness, where=self.acuity_ > 0)
-
-    def _visit(self, rows: np.ndarray) -> Visit:
-        return Visit(rows, self._sharpness(), checkpoint)
-
-    def _share_rows(self, task: Callable[[int, int], None], rows: np.ndarray, depth: int) -> None:
-        n_levels = _TYPICAL_DEPTH if depth == _LEAVES else min(depth, _TYPICAL_DEPTH)
-        seconds = rows.size * n_levels * _SECONDS_PER_VALUE
-        with Pool(self.n_jobs, seconds) as pool:
-            pool.map_ranges(task, len(rows), seconds)
-
-    def _sort(self, rows: np.ndarray, depth: int) -> np.ndarray:
-        out, hierarchy = np.empty(len(rows), np.int32), self._hierarchy
-
-        def sort(start: int, stop: int) -> None:
-            hierarchy.sort(self._visit(rows), self._row_weight, depth, out, start, stop)
-
-        with hierarchy.lock:
-            if depth == _LEAVES:
-                hierarchy.number()
-            else:
-                hierarchy.label(depth)
-            self._share_rows(sort, rows, depth)
-        return out
-
-    def _complete(self, rows: np.ndarray, out: np.ndarray, min_rows: float) -> None:
-        least = min_rows * self._row_weight * (1 - 1e-9)
-
-        def complete(start: int, stop: int) -> None:
-            self._hierarchy.complete(self._visit(rows), self._row_weight, least, out, start, stop)
-
-        with self._hierarchy.lock:
-            self._share_rows(complete, rows, _LEAVES)
+    def _reader(self) -> Reader:
+        return Reader(self._hierarchy, find_sharpness(self.acuity_), self._row_weight, self.n_jobs)
 
     @property
     def cluster_concepts_(self) -> np.ndarray:
@@ -361,12 +302,14 @@ class Cobweb(ClusterMixin, TableEstimator):
     @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster: from the root, follow the child that gains most by taking it."""
-        return self._sort(read_rows(self._read(X), self._origins), self._depth)
+        rows = read_rows(self._read(X), self._origins)
+        return self._reader().sort(rows, self._depth)
 
     @shares_parameters(NEW_ROWS)
     def apply(self, X: Any) -> np.ndarray:
         """The number in `concepts` of the leaf that each row reaches."""
-        return self._sort(read_rows(self._read(X), self._origins), _LEAVES)
+        rows = read_rows(self._read(X), self._origins)
+        return self._reader().sort(rows, LEAVES)
 
     @validate_params({"min_rows": [_POSITIVE]}, prefer_skip_nested_validation=True)
     @shares_parameters(NEW_ROWS)
@@ -384,11 +327,11 @@ class Cobweb(ClusterMixin, TableEstimator):
             The known values that a concept needs to answer. Noisy data does better with more.
         """
         self._check_fitted()
-        j = find_column(column, self._schema)
+        j = find_fitted_column(column, self._schema, "column")
         rows = read_hiding(X, j, self._schema, self._origins, type(self).__name__)
         out = np.zeros_like(rows)
         out[:, j] = np.nan
-        self._complete(rows, out, min_rows)
+        self._reader().complete(rows, out, min_rows)
         return decode(out[:, j], j, self._schema, self._origins)
 
     @validate_params({"min_rows": [_POSITIVE]}, prefer_skip_nested_validation=True)
@@ -401,7 +344,7 @@ class Cobweb(ClusterMixin, TableEstimator):
         table, schema = self._read(X), self._schema
         rows = read_rows(table, self._origins)
         filled = rows.copy()
-        self._complete(rows, filled, min_rows)
+        self._reader().complete(rows, filled, min_rows)
         columns = [decode(filled[:, j], j, schema, self._origins) for j in range(schema.n_columns)]
         for j, (values, missing) in table.ticks.items():
             columns[j][~missing] = schema.types[j].to_values(values[~missing])
@@ -436,50 +379,12 @@ class Cobweb(ClusterMixin, TableEstimator):
         max_columns : int or None
             The most columns to show for a concept. None shows all.
         """
-        concepts, schema = self._concepts, self._schema
-        depths, nominal = concepts.depths(max_depth), nominal_columns(schema)
-        typical, spreads = concepts.summarise(len(depths), schema)
-        values = [decode(column, j, schema, self._origins) for j, column in enumerate(typical.T)]
-        telling = concepts.telling_columns(len(depths), self._sharpness())[:, :max_columns]
-        clusters = {c: f" (cluster {label})" for label, c in enumerate(self.cluster_concepts_)}
-
-        def describe(concept: int, j: int) -> str:
-            value, spread = values[j][concept], spreads[concept, j]
-            if nominal[j]:
-                return f"{value} ({spread:.0%})"
-            if j in schema.types:
-                return f"{value} ± {spread:.3g} {schema.types[j].unit or ''}".rstrip()
-            return _describe_number(value, spread)
-
-        lines = []
-        for concept in concepts.outline(len(depths)):
-            shown = [j for j in sorted(telling[concept]) if not np.isnan(typical[concept, j])]
-            lines.append(
-                f"{'  ' * depths[concept]}concept {concept}{clusters.get(concept, '')}, weight "
-                f"{concepts.weights[concept]:.10g}: "
-                + ", ".join(f"{schema.label(j)} = {describe(concept, j)}" for j in shown)
-            )
-        return "\n".join(lines)
+        concepts, clusters = self._concepts, self.cluster_concepts_
+        return write_outline(
+            concepts, clusters, self._schema, self._origins, self.acuity_, max_depth, max_columns
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-def _read_row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    weights = read_weights(sample_weight, n_rows)
-    if weights is None:
-        return np.ones(n_rows)
-    if not 1 / _WEIGHT_LIMIT < weights.max() < _WEIGHT_LIMIT:
-        raise ValueError(
-            f"The largest sample_weight is {weights.max()}, but Cobweb needs it to be between "
-            f"{1 / _WEIGHT_LIMIT:.0e} and {_WEIGHT_LIMIT:.0e}. Scale the weights."
-        )
-    return weights
-
-
-def _describe_number(mean: float, deviation: float) -> str:
-    """The mean with enough digits to show differences as small as the deviation."""
-    n_digits = 3 + int(np.log10(max(abs(mean) / deviation, 1))) if deviation else 10
-    return f"{float(f'{mean:.{min(n_digits, 17)}g}'):.15g} ± {deviation:.3g}"

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bitgrove._input import Schema, Table, read_like
+from bitgrove._input import Schema, Table, read_like, read_weights
 from bitgrove._input.schema import CATEGORY_KINDS, TIME_KINDS, object_array
 from bitgrove._input.sources import open_table
 from bitgrove._input.ticks import narrow
 
 # Squares of numbers between 1/limit and limit, and their weighted sums, stay in float64's range.
 LIMIT = 1e100
+_WEIGHT_LIMIT = 1e40
 _MANY_LEVELS = 2000
 
 
@@ -96,16 +97,16 @@ def _refuse(wrong: np.ndarray, rows: np.ndarray, schema: Schema, needed: str) ->
         )
 
 
-def find_column(column: Any, schema: Schema) -> int:
-    """A column's position, from its name or position."""
-    if column in (schema.name_list or ()):
-        return (schema.name_list or []).index(column)
-    if isinstance(column, (int, np.integer)) and -schema.n_columns <= column < schema.n_columns:
-        return int(column) % schema.n_columns
-    raise ValueError(
-        f"There is no column {column!r}. Give a name seen in fit, or a position below "
-        f"{schema.n_columns}."
-    )
+def read_row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weights = read_weights(sample_weight, n_rows)
+    if weights is None:
+        return np.ones(n_rows)
+    if not 1 / _WEIGHT_LIMIT < weights.max() < _WEIGHT_LIMIT:
+        raise ValueError(
+            f"The largest sample_weight is {weights.max()}, but Cobweb needs it to be between "
+            f"{1 / _WEIGHT_LIMIT:.0e} and {_WEIGHT_LIMIT:.0e}. Scale the weights."
+        )
+    return weights
 
 
 def decode(values: np.ndarray, j: int, schema: Schema, origins: dict[int, int]) -> np.ndarray:

@@ -20,7 +20,7 @@ from bitgrove._threads import Pool
 from bitgrove.cluster._centres import warn_of_empty_clusters
 from bitgrove.cluster._fasterpam import Outcome
 from bitgrove.cluster._item_centres import ItemCentreModel, require_reachable
-from bitgrove.cluster._metric_estimator import MetricEstimator
+from bitgrove.cluster._metric_estimator import MetricEstimator, counted_rows
 from bitgrove.cluster._nearest import nearest_items, weighted_sum
 from bitgrove.cluster._panels import ADDING_SECONDS, Panels, open_panels
 from bitgrove.cluster._sample import check_cluster_count
@@ -109,7 +109,7 @@ class MedoidModel(ItemCentreModel):
     def _best_run(
         self, metric: Metric, items: Items, weights: np.ndarray | None, bar: tqdm | None
     ) -> Run:
-        counted = self._counted_rows(len(items), weights)
+        counted = counted_rows(weights, len(items), self.n_clusters)
         seed = self.random_state
         if not isinstance(seed, Integral):  # Seeding a RandomState would outlast a small search.
             seed = check_random_state(seed).randint(2**31)
@@ -128,15 +128,6 @@ class MedoidModel(ItemCentreModel):
                     best = Run(outcome, rows, medoids, labels, distances, loss)
         assert best is not None
         return best
-
-    def _counted_rows(self, n_rows: int, weights: np.ndarray | None) -> np.ndarray:
-        counted = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
-        if len(counted) < self.n_clusters:
-            raise ValueError(
-                f"Only {len(counted)} rows have a sample_weight above zero, but n_clusters="
-                f"{self.n_clusters}. Ask for fewer clusters."
-            )
-        return counted
 
     def _open(
         self, metric: Metric, items: Items, rows: np.ndarray, weights: Any, pool: Pool

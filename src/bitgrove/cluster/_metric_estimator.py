@@ -71,6 +71,17 @@ class MetricEstimator(ClusterMixin, TableEstimator):
         return tags
 
 
+def counted_rows(weights: np.ndarray | None, n_rows: int, n_clusters: int) -> np.ndarray:
+    """The rows that have weight, if there is one for each cluster."""
+    rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+    if len(rows) < n_clusters:
+        raise ValueError(
+            f"Only {len(rows)} rows have a sample_weight above zero, but n_clusters={n_clusters}. "
+            "Ask for fewer clusters."
+        )
+    return rows
+
+
 def schema_of(metric: Metric) -> Schema | None:
     """The columns that a metric reads, or None for strings, series and other objects."""
     if isinstance(metric, PrecomputedMetric):

@@ -1,6 +1,5 @@
 """STING, the statistical information grid (Wang, Yang and Muntz, 1997)."""
 
-from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,8 +8,8 @@ from sklearn.utils._param_validation import Interval, validate_params
 
 from bitgrove._checks import INTEGERS, require, require_array, require_indices, require_within
 from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
-from bitgrove._input import Schema, Table, make_table, read_like, read_table
-from bitgrove._input.selection import find_column
+from bitgrove._input import Table, make_table, read_table
+from bitgrove._input.selection import find_fitted_column
 from bitgrove._lazy import cached_property
 from bitgrove.cluster._cell_statistics import DISTRIBUTIONS, CellStatistics
 from bitgrove.cluster._grid import Cells, Lattice
@@ -22,9 +21,7 @@ from bitgrove.cluster._grid_model import (
     POSITIVE_OR_AUTO,
     THRESHOLD_SHARE,
     GridModel,
-    dense_numbers,
     label_places,
-    large_enough,
     lay_grid,
     place_rows,
     reaches,
@@ -32,41 +29,16 @@ from bitgrove.cluster._grid_model import (
     weighted_rows,
 )
 from bitgrove.cluster._sting_layers import CellLayer, Condition, Hierarchy
+from bitgrove.cluster._sting_regions import (
+    Regions,
+    cell_volume,
+    connect_cells,
+    find_regions,
+    read_positions,
+    spatial_columns,
+)
 
 _NOT_NEGATIVE = Interval(Real, 0, np.inf, closed="both")
-
-
-@dataclass(frozen=True, eq=False)
-class Regions:
-    """The answer to `STING.query`: groups of bottom cells that share faces.
-
-    Attributes
-    ----------
-    counts, areas : ndarray of shape (n_regions,)
-        The weight of all rows in each region, and its area or volume in the columns' units.
-    cell_labels : ndarray of shape (n_cells,)
-        The region of each cell.
-    cell_lows, cell_highs : ndarray of shape (n_cells, n_spatial_columns)
-        Its corners.
-    """
-
-    counts: np.ndarray
-    areas: np.ndarray
-    cell_labels: np.ndarray = field(repr=False)
-    cell_lows: np.ndarray = field(repr=False)
-    cell_highs: np.ndarray = field(repr=False)
-    _cells: Cells = field(repr=False)
-    _lattice: Lattice = field(repr=False)
-    _schema: Schema = field(repr=False)
-    _attributes: list[int] = field(repr=False)
-
-    def __len__(self) -> int:
-        return len(self.counts)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The region that each row lies in, or -1. Its attributes may be missing values."""
-        positions = _read_positions(read_like(X, self._schema, "STING"), self._attributes)
-        return label_places(self._cells, self.cell_labels, self._lattice.places(positions))
 
 
 class STING(GridModel):
@@ -158,7 +130,9 @@ class STING(GridModel):
         self._validate_params()
         table = read_table(X)
         listed = () if self.attributes is None else self.attributes
-        attributes = sorted({_find(table.schema, each, "attributes") for each in listed})
+        attributes = sorted(
+            {find_fitted_column(each, table.schema, "attributes") for each in listed}
+        )
         if len(attributes) == table.schema.n_columns:
             raise ValueError("attributes lists every column of X. Leave some to place rows by.")
         return self._add(table, sample_weight, attributes, is_first=True)
@@ -177,7 +151,7 @@ class STING(GridModel):
     def _add(self, table: Table, sample_weight: Any, attributes: list[int], is_first: bool) -> Self:
         values = self._numbers(table)
         rows, weights = weighted_rows(values, sample_weight)
-        positions = _spatial(rows, attributes)
+        positions = spatial_columns(rows, attributes)
         self._require_few_columns(positions.shape[1])
         if is_first:
             bins, lattice = lay_grid(positions, self.n_bins, self.bounds)
@@ -193,17 +167,19 @@ class STING(GridModel):
         if isinstance(self.min_density, str):
             min_count = automatic = THRESHOLD_SHARE * weighted_median(bottom.counts, bottom.counts)
         else:
-            min_count = float(self.min_density) * _volume(lattice)
+            min_count = float(self.min_density) * cell_volume(lattice)
         # One scan of the bottom is quicker than building the layers, which waits for a query.
         dense = np.flatnonzero(reaches(bottom.counts, min_count))
-        dense, cell_labels = _connect(bottom, dense, self.min_cells, automatic)
+        dense, cell_labels = connect_cells(bottom, dense, self.min_cells, automatic)
         cells = bottom.cells.take(dense)
         if is_first and rows is values:
             labels = np.full(len(bottom.cells), -1)
             labels[dense] = cell_labels
             labels = labels.take(cell_of_row)
         else:
-            labels = label_places(cells, cell_labels, lattice.places(_spatial(values, attributes)))
+            labels = label_places(
+                cells, cell_labels, lattice.places(spatial_columns(values, attributes))
+            )
         self._set_fitted(
             labels_=labels,
             _dense=cells,
@@ -221,7 +197,7 @@ class STING(GridModel):
     @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of the cell that each row lies in, or -1. Its attributes may be missing."""
-        positions = _read_positions(self._read(X), self._attributes)
+        positions = read_positions(self._read(X), self._attributes)
         return label_places(self._dense, self._dense_labels, self._lattice.places(positions))
 
     @validate_params(
@@ -273,15 +249,19 @@ class STING(GridModel):
         self._check_fitted()
         if min_density > max_density:
             raise ValueError(f"min_density={min_density} is above max_density={max_density}.")
-        volume = _volume(self._lattice)
+        volume = cell_volume(self._lattice)
         condition = Condition(min_density * volume, max_density * volume)
         if attribute is not None or value_range is not None or min_share:
             index, (low, high) = self._attribute_index(attribute), _read_range(value_range)
             condition = Condition(*condition[:2], index, low, high, min_share, confidence)
-        return self._regions(condition, min_area)
+        return find_regions(
+            self._hierarchy, condition, min_area, self._lattice, self._schema, self._attributes
+        )
 
     def _attribute_index(self, attribute: str | int | None) -> int:
-        column = None if attribute is None else _find(self._schema, attribute, "attribute")
+        column = (
+            None if attribute is None else find_fitted_column(attribute, self._schema, "attribute")
+        )
         if column is None or column not in self._attributes:
             names = [self._schema.label(each) for each in self._attributes]
             raise ValueError(
@@ -289,23 +269,6 @@ class STING(GridModel):
                 "List a column in STING(attributes=...) to query its values."
             )
         return self._attributes.index(column)
-
-    def _regions(self, condition: Condition, min_area: float) -> Regions:
-        lattice, volume = self._lattice, _volume(self._lattice)
-        relevant = self._hierarchy.relevant_cells(condition)
-        relevant, labels = _connect(self._bottom, relevant, min_area / volume)
-        cells = self._bottom.cells.take(relevant)
-        return Regions(
-            np.bincount(labels, self._bottom.counts[relevant]),
-            np.bincount(labels) * volume,
-            labels,
-            lattice.corners(cells.coordinates),
-            lattice.corners(cells.coordinates + 1),
-            cells,
-            lattice,
-            self._schema,
-            self._attributes,
-        )
 
     def cells(self, layer: int = -1) -> Any:
         """A table of one layer's occupied cells.
@@ -368,41 +331,7 @@ class STING(GridModel):
     def min_density_(self) -> float:
         """The density at which a bottom cell is in a cluster, in rows for each unit of area."""
         self._check_fitted()
-        return self._min_count / _volume(self._lattice)
-
-
-def _connect(
-    layer: CellLayer, chosen: np.ndarray, min_cells: float | str, automatic: float | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The chosen cells that are in large enough regions, and their regions."""
-    labels = layer.cells.take(chosen).components()
-    is_large = large_enough(labels, layer.counts[chosen], min_cells, automatic)
-    kept = is_large[labels]
-    return chosen[kept], (is_large.cumsum() - 1)[labels[kept]]
-
-
-def _find(schema: Schema, column: Any, parameter: str) -> int:
-    positions = {name: j for j, name in enumerate(schema.name_list or ())}
-    return find_column(column, positions, schema.n_columns, parameter)
-
-
-def _spatial(values: np.ndarray, attributes: list[int]) -> np.ndarray:
-    return np.delete(values, attributes, axis=1) if attributes else values
-
-
-def _read_positions(table: Table, attributes: list[int]) -> np.ndarray:
-    """The spatial columns, which alone must be finite."""
-    if attributes:
-        values = dense_numbers(table, "STING", finite=False).copy()
-        values[:, attributes] = 0
-        table = Table(table.schema, table.n_rows, values)
-    return _spatial(dense_numbers(table, "STING"), attributes)
-
-
-def _volume(lattice: Lattice) -> float:
-    """A bottom cell's, kept within what float64 can multiply and divide by."""
-    with np.errstate(over="ignore"):
-        return float(np.clip(lattice.widths.prod(), 1e-300, 1e300))
+        return self._min_count / cell_volume(self._lattice)
 
 
 def _read_range(value_range: Any) -> tuple[float, float]:
