@@ -18,7 +18,6 @@ cdef struct Cells:
 
 cdef struct Around:
     const int32_t* centre
-    int64_t reach  # The most that one coordinate may differ by.
     int32_t* found  # Has room for every cell.
     Py_ssize_t n_found
 
@@ -45,11 +44,25 @@ cdef inline Py_ssize_t find_cell(const Cells* cells, const int32_t* place) noexc
     return start if start < stop else -1
 
 
+cdef inline int64_t order_against(
+    const Cells* cells, Py_ssize_t other, Py_ssize_t cell, Py_ssize_t lowered
+) noexcept nogil:
+    """By its sign, whether `other` is before, at or after the place a step below `cell`."""
+    cdef Py_ssize_t column
+    cdef int64_t gap
+    for column in range(cells.n_columns):
+        gap = cells.coordinates[other * cells.n_columns + column] + <int64_t>(column == lowered)
+        gap -= cells.coordinates[cell * cells.n_columns + column]
+        if gap:
+            return gap
+    return 0
+
+
 cdef inline void list_around(
     const Cells* cells, Around* around, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop,
     Py_ssize_t n_moves,
 ) noexcept nogil:
-    """Append, ascending, the cells within reach that differ in at most `n_moves` more columns.
+    """Append, ascending, the cells that differ by one step in at most `n_moves` more columns.
 
     The range agrees before `column`. To search every cell, pass 0, 0 and their count.
     """
@@ -57,7 +70,7 @@ cdef inline void list_around(
     cdef Py_ssize_t end, cell
     # The last branch is followed in place, so columns in which the range agrees add no depth.
     while stop - start > FEW_CELLS and column < cells.n_columns:
-        reach = around.reach if n_moves else 0
+        reach = 1 if n_moves else 0
         start = first_from(cells, column, around.centre[column] - reach, start, stop)
         stop = first_from(cells, column, around.centre[column] + reach + 1, start, stop)
         while stop - start > FEW_CELLS:
@@ -85,6 +98,6 @@ cdef inline bint is_around(
     cdef bint near = True
     for column in range(first_column, cells.n_columns):
         gap = <int64_t>cells.coordinates[cell * cells.n_columns + column] - around.centre[column]
-        near &= (gap <= around.reach) & (-gap <= around.reach)
+        near &= (gap <= 1) & (-gap <= 1)
         n_moves -= gap != 0
     return near & (n_moves >= 0)

@@ -4,18 +4,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from bitgrove.cluster._grid import Cells, Lattice
+from bitgrove.cluster._grid import Cells, Lattice, column_bounds
+
+pytestmark = pytest.mark.kernel
 
 
 @given(
     seed=st.integers(0, 999),
     n_rows=st.integers(0, 300),
     n_columns=st.sampled_from([1, 2, 3, 6, 40]),
-    span=st.sampled_from([1, 2, 6, 2**30]),
+    span=st.sampled_from([1, 2, 6, 100, 2**30]),
     connectivity=st.sampled_from([1, 2, None]),
-    reach=st.integers(1, 2),
 )
-def test_cells_agree_with_brute_force(seed, n_rows, n_columns, span, connectivity, reach):
+def test_cells_agree_with_brute_force(seed, n_rows, n_columns, span, connectivity):
     rng = np.random.default_rng(seed)
     places, others = rng.integers(-span, span, (2, n_rows, n_columns), dtype=np.int32)
     cells, cell_of_row = Cells.of(places)
@@ -24,23 +25,20 @@ def test_cells_agree_with_brute_force(seed, n_rows, n_columns, span, connectivit
 
     def beside(some):
         gaps = abs(some[:, None].astype(np.int64) - cells.coordinates)
-        return (gaps <= reach).all(2) & ((gaps > 0).sum(2) <= (connectivity or n_columns))
+        return (gaps <= 1).all(2) & ((gaps > 0).sum(2) <= (connectivity or n_columns))
 
     known = {tuple(place): cell for cell, place in enumerate(cells.coordinates)}
     assert cells.find(others).tolist() == [known.get(tuple(place), -1) for place in others]
-    starts, found = cells.neighbours(others, connectivity, reach)
-    np.testing.assert_array_equal(np.diff(starts), beside(others).sum(1))
-    np.testing.assert_array_equal(found, beside(others).nonzero()[1])
     expected = connected_components(beside(cells.coordinates))[1]
-    np.testing.assert_array_equal(cells.components(connectivity, reach), expected)
+    np.testing.assert_array_equal(cells.components(connectivity), expected)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("n_bins", [1, 7, 1000])
-def test_a_spanning_lattice_ends_in_its_last_bin(dtype, n_bins):
+def test_a_lattice_ends_in_its_last_bin(dtype, n_bins):
     values = np.random.default_rng(0).normal(size=(50, 20)).astype(dtype)
     values[:, 0] = 3
-    places = Lattice.spanning(values, n_bins).places(values)
+    places = Lattice.dividing(values, n_bins).places(values)
     assert places.min(0).tolist() == [0] * 20
     assert places.max(0).tolist() == [0] + [n_bins - 1] * 19
 
@@ -48,3 +46,13 @@ def test_a_spanning_lattice_ends_in_its_last_bin(dtype, n_bins):
 def test_places_outside_are_negative_or_clipped():
     places = Lattice(np.zeros(1), np.ones(1)).places(np.array([[-0.5], [1e300], [2.0]]))
     assert places.ravel().tolist() == [-1, 2**30, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, np.flip])
+def test_places_are_floors_in_any_layout(dtype, layout):
+    values = layout(np.random.default_rng(0).normal(size=(333, 3)).astype(dtype))
+    origin, widths = np.array([0.1, -2, 1]), np.array([0.3, 1, 1e-4])
+    expected = np.floor((values - origin) / widths)
+    np.testing.assert_array_equal(Lattice(origin, widths).places(values), expected)
+    np.testing.assert_array_equal(column_bounds(values), [values.min(0), values.max(0)])

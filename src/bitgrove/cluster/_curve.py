@@ -6,7 +6,7 @@ import numpy as np
 
 from bitgrove._core.density import curve
 from bitgrove._threads import Pool, blocks
-from bitgrove.cluster._grid import Lattice
+from bitgrove.cluster._grid import Lattice, column_bounds
 
 # For each number of columns, the levels of the curve that a table of 16-bit steps can span.
 _LEVELS = {1: 10, 2: 5, 3: 3}
@@ -25,8 +25,7 @@ def curve_order(values: np.ndarray, leaf_size: int, radius: float, pool: Pool) -
         return None
     row_bits, n_levels = (n_rows - 1).bit_length(), _LEVELS[n_columns]
     n_steps = min((64 - row_bits) // n_columns, 30) // n_levels
-    lows = np.array([column.min() for column in values.T], np.float64)
-    highs = np.array([column.max() for column in values.T], np.float64)
+    lows, highs = column_bounds(values).astype(np.float64)
     n_bins = (1 << n_steps * n_levels) - 1
     width = (highs / n_bins - lows / n_bins).max()  # Cubic cells keep the leaves round.
     if not width:

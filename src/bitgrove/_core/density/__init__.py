@@ -2,4 +2,4 @@
 
 from bitgrove._core import hot_kernels
 
-__getattr__ = hot_kernels(__name__, "reachability")
+__getattr__ = hot_kernels(__name__, "cells", "reachability")

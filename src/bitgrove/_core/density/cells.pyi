@@ -10,18 +10,14 @@ def place_rows(
     places: np.ndarray,
 ) -> None: ...
 def find(coordinates: np.ndarray, places: np.ndarray, found: np.ndarray) -> None: ...
-def list_neighbours(
-    coordinates: np.ndarray,
-    places: np.ndarray,
-    reach: int,
-    n_moves: int,
-    found: np.ndarray,
-    counts: np.ndarray,
-) -> tuple[int, int]: ...
+def append_digits(
+    places: np.ndarray, lows: np.ndarray, sizes: np.ndarray, keys: np.ndarray
+) -> None: ...
+def rank_keys(keys: np.ndarray, bound: int) -> np.ndarray: ...
+def join_faces(coordinates: np.ndarray, column: int, parents: np.ndarray) -> None: ...
 def join_neighbours(
     coordinates: np.ndarray,
     cell: int,
-    reach: int,
     n_moves: int,
     found: np.ndarray,
     parents: np.ndarray,
