@@ -16,6 +16,7 @@ from neighbors.norm cimport GROUP
 cdef enum:
     # Past so many places in the nodes for each subcluster, splits are made even.
     MOST_PLACES = 16
+    TWINS = 2  # The most points that are measured against a panel at once.
 
 
 cdef struct Feature:
@@ -44,6 +45,7 @@ cdef class Grower:
     cdef int32_t* levels
     cdef int32_t* successors
     cdef Py_ssize_t* path  # The entry that was followed at each level.
+    cdef Py_ssize_t* targets  # The entry that each of a node's entries is about to move to.
     cdef double* mean
     cdef double* squares
     cdef Clock clock
@@ -61,6 +63,7 @@ cdef class Grower:
         self.counts, self.levels = <int32_t*>address(tree.counts), <int32_t*>address(tree.levels)
         self.successors = <int32_t*>address(tree.successors)
         self.path = <Py_ssize_t*>take(self.owned, self.capacity * sizeof(Py_ssize_t))
+        self.targets = <Py_ssize_t*>take(self.owned, self.width * sizeof(Py_ssize_t))
         self.mean = <double*>take(self.owned, self.n_columns * sizeof(double))
         self.squares = <double*>take(self.owned, 2 * self.width * sizeof(double))
         self.clock = Clock(<PyObject*>check, 0)
@@ -106,20 +109,12 @@ cdef class Grower:
 
     cdef void measure(self, Py_ssize_t node, const double* point, double* out) noexcept nogil:
         """The squared distance to each of the node's entries."""
-        cdef vreal totals[GROUP]
-        cdef vreal gap
-        cdef const double* panel = self.mean_at(node * self.width)
-        cdef Py_ssize_t group, column, i
-        for group in range((self.counts[node] + GROUP - 1) // GROUP):
-            for i in range(GROUP // LANES):
-                totals[i] = splat(0)
-            for column in range(self.n_columns):
-                for i in range(GROUP // LANES):
-                    gap = load(panel + i * LANES) - splat(point[column])
-                    totals[i] = totals[i] + gap * gap
-                panel += GROUP
-            for i in range(GROUP // LANES):
-                store(out + group * GROUP + i * LANES, totals[i])
+        cdef const double* panel
+        cdef Py_ssize_t first = 0
+        while first < self.counts[node]:
+            panel = self.mean_at(node * self.width + first)
+            measure_panel(panel, self.n_columns, point, 1, 1, out + first, 0)
+            first += GROUP
 
     cdef inline Nearest nearest(self, Py_ssize_t node, const double* point) noexcept nogil:
         """The first on a tie."""
@@ -164,10 +159,24 @@ cdef class Grower:
         for column in range(self.n_columns):
             mean[column * GROUP] = feature.mean[column]
 
-    cdef void move(self, Py_ssize_t entry, Py_ssize_t node) noexcept nogil:
-        cdef Py_ssize_t target = self.new_entry(node)
-        self.put(target, self.get(entry))
-        self.children[target] = self.children[entry]
+    cdef void move_entries(self, Py_ssize_t node, Py_ssize_t count) noexcept nogil:
+        """Move the first entries to their `targets`. One that stays in the node never moves up."""
+        cdef Py_ssize_t slot, entry, target, column, first = 0
+        cdef const double* panel
+        cdef double* destinations[GROUP]
+        for slot in range(count):
+            entry, target = node * self.width + slot, self.targets[slot]
+            self.weights[target], self.children[target] = self.weights[entry], self.children[entry]
+            self.variances[target] = self.variances[entry]
+        # One mean at a time would fetch every line of its panel again.
+        while first < count:
+            panel = self.mean_at(node * self.width + first)
+            for slot in range(min(count - first, <Py_ssize_t>GROUP)):
+                destinations[slot] = self.mean_at(self.targets[first + slot])
+            for column in range(self.n_columns):
+                for slot in range(min(count - first, <Py_ssize_t>GROUP)):
+                    destinations[slot][column * GROUP] = panel[column * GROUP + slot]
+            first += GROUP
 
     cdef Py_ssize_t new_node_after(self, Py_ssize_t node) noexcept nogil:
         cdef Py_ssize_t new = self.n_nodes
@@ -180,7 +189,8 @@ cdef class Grower:
         """Move the root's entries to a new node, its only child."""
         cdef Py_ssize_t entry, child = self.new_node_after(0)
         for entry in range(self.counts[0]):
-            self.move(entry, child)
+            self.targets[entry] = self.new_entry(child)
+        self.move_entries(0, self.counts[0])
         self.counts[0], self.children[0] = 1, child
         self.levels[0] += 1
         self.path[self.levels[0]] = 0
@@ -192,19 +202,14 @@ cdef class Grower:
         Entries that are about equally far apart all go to one of the two, so that the node stays
         full and every row splits a whole path. Even splits keep the nodes linear in the rows.
         """
-        cdef Py_ssize_t slot, other, first = 0, second = 1, start = node * self.width
+        cdef Py_ssize_t slot, start = node * self.width
         cdef Py_ssize_t count = self.counts[node], sibling = self.new_node_after(node)
         cdef double* to_first = self.squares
         cdef double* to_second = self.squares + self.width
-        cdef double farthest = 0
         cdef bint even = self.n_nodes > MOST_PLACES * self.n_subclusters // self.branching_factor
         cdef bint stays
-        for slot in range(count - 1):
-            self.measure(node, self.get(start + slot).mean, to_first)
-            for other in range(slot + 1, count):
-                if to_first[other] > farthest:
-                    first, second, farthest = slot, other, to_first[other]
-            spend(&self.clock, count * self.n_columns)
+        cdef Py_ssize_t first, second
+        first, second = self.farthest_pair(node)
         self.measure(node, self.get(start + first).mean, to_first)
         self.measure(node, self.get(start + second).mean, to_second)
         self.counts[node] = 0
@@ -213,25 +218,82 @@ cdef class Grower:
                 stays = rank_of(slot, to_first, to_second, count) < count // 2
             else:
                 stays = slot == first or (slot != second and to_first[slot] < to_second[slot])
-            self.move(start + slot, node if stays else sibling)
+            self.targets[slot] = self.new_entry(node if stays else sibling)
+        self.move_entries(node, count)
         self.summarise(node, above)
         self.summarise(sibling, self.new_entry(above // self.width))
         return above // self.width
 
+    cdef (Py_ssize_t, Py_ssize_t) farthest_pair(self, Py_ssize_t node) except * nogil:
+        """The first such pair of slots."""
+        cdef double farthest = 0
+        cdef Py_ssize_t slot, other, panel, pair, first = 0, second = 1
+        cdef Py_ssize_t count = self.counts[node], start = node * self.width
+        cdef double* rows = self.squares
+        for pair in range(count // TWINS):
+            for panel in range(pair * TWINS // GROUP, (count + GROUP - 1) // GROUP):
+                measure_panel(
+                    self.mean_at(start + panel * GROUP), self.n_columns,
+                    self.mean_at(start + pair * TWINS), GROUP, TWINS,
+                    rows + panel * GROUP, self.width,
+                )
+            for slot in range(pair * TWINS, (pair + 1) * TWINS):
+                for other in range(slot + 1, count):
+                    if rows[slot % TWINS * self.width + other] > farthest:
+                        first, second = slot, other
+                        farthest = rows[slot % TWINS * self.width + other]
+            spend(&self.clock, count * self.n_columns)
+        return first, second
+
     cdef void summarise(self, Py_ssize_t node, Py_ssize_t above) noexcept nogil:
         """Make the entry `above` stand for the node."""
-        cdef const double* mean = self.mean_at(above)
-        cdef Py_ssize_t slot, column
-        cdef Feature feature
-        cdef double square, gap
+        cdef const double* weights = self.weights + node * self.width
+        cdef const double* origin = self.mean_at(node * self.width)
+        cdef const double* values
+        cdef double* shares = self.squares + self.width
+        cdef Py_ssize_t slot, column, count = self.counts[node]
+        cdef Feature whole = Feature(0, 0, self.mean)
+        cdef double step
+        for slot in range(count):
+            whole.weight += weights[slot]
+        for slot in range(count):
+            shares[slot] = weights[slot] / whole.weight
+        for column in range(self.n_columns):
+            values, step = origin + column * GROUP, 0
+            for slot in range(1, count):
+                step += shares[slot] * (
+                    values[(slot - slot % GROUP) * self.n_columns + slot % GROUP] - values[0]
+                )
+            self.mean[column] = values[0] + step
+        self.measure(node, self.mean, self.squares)
+        for slot in range(count):
+            whole.variance += shares[slot] * (
+                self.variances[node * self.width + slot] + self.squares[slot]
+            )
         self.children[above] = node
-        self.put(above, self.get(node * self.width))
-        for slot in range(1, self.counts[node]):
-            feature, square = self.get(node * self.width + slot), 0
-            for column in range(self.n_columns):
-                gap = feature.mean[column] - mean[column * GROUP]
-                square += gap * gap
-            self.absorb(Nearest(above, square), feature)
+        self.put(above, whole)
+
+
+cdef inline void measure_panel(
+    const double* panel, Py_ssize_t n_columns, const double* points, Py_ssize_t stride,
+    int n_points, double* out, Py_ssize_t out_stride,
+) noexcept nogil:
+    """Squared distances to a panel's means. Points are adjacent, with columns `stride` apart."""
+    cdef vreal totals[TWINS][GROUP]
+    cdef vreal gap
+    cdef Py_ssize_t column, point, i
+    for point in range(n_points):
+        for i in range(GROUP // LANES):
+            totals[point][i] = splat(0)
+    for column in range(n_columns):
+        for point in range(n_points):
+            for i in range(GROUP // LANES):
+                gap = load(panel + i * LANES) - splat(points[column * stride + point])
+                totals[point][i] = totals[point][i] + gap * gap
+        panel += GROUP
+    for point in range(n_points):
+        for i in range(GROUP // LANES):
+            store(out + point * out_stride + i * LANES, totals[point][i])
 
 
 cdef inline Py_ssize_t rank_of(

@@ -107,6 +107,10 @@ class FeatureTree(Record):
             arrays[name][: self.n_nodes] = old[: self.n_nodes]
         return replace(self, **arrays)
 
+    def trimmed(self) -> Self:
+        """A view without the spare nodes, whose pages were never touched."""
+        return replace(self, **{name: getattr(self, name)[: self.n_nodes] for name in _NODE_ARRAYS})
+
     def subclusters(self) -> Features:
         """The entries of the leaves."""
         chain = self._chain()
@@ -136,7 +140,7 @@ def add_rows(
             tree, left = _insert(tree, left, cap)
             if tree.n_subclusters > cap:
                 tree = _rebuild(tree, math.ceil(_KEPT_SHARE * cap), n_jobs)
-    return tree.resized(tree.n_nodes)
+    return tree.trimmed()
 
 
 def _insert(tree: FeatureTree, features: Features, cap: int) -> tuple[FeatureTree, Features]:

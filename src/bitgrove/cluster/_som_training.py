@@ -60,9 +60,10 @@ def train_batch(
     partition = Partition(sample, prototypes, None, pool)
     for sigma in sigmas:
         blurred = lattice.blur(partition.follow(prototypes)[1], sigma, pool)
-        reached = blurred[:, n_columns] > 0
-        means = blurred[reached, :n_columns] / blurred[reached, n_columns, None]
-        prototypes[reached] = means + sample.origin
+        sums, weights = blurred[:, :n_columns], blurred[:, n_columns, None]
+        reached = weights > 0
+        sums /= np.where(reached, weights, 1)
+        np.add(sums, sample.origin, out=prototypes, where=reached)
     return prototypes
 
 

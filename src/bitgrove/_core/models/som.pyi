@@ -11,6 +11,7 @@ def blur(
     stagger: float,
     sigma: float,
     out: np.ndarray,
+    adding: bool,
     start: int,
     stop: int,
 ) -> None: ...
