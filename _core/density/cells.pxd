@@ -35,27 +35,36 @@ cdef inline Py_ssize_t first_from(
     return start + 1 if count and values[start * cells.n_columns] < value else start
 
 
-cdef inline Py_ssize_t find_cell(const Cells* cells, const int32_t* place) noexcept nogil:
-    """The cell with these coordinates, or -1."""
-    cdef Py_ssize_t column, start = 0, stop = cells.count
-    for column in range(cells.n_columns):
-        start = first_from(cells, column, place[column], start, stop)
-        stop = first_from(cells, column, <int64_t>place[column] + 1, start, stop)
-    return start if start < stop else -1
-
-
 cdef inline int64_t order_against(
-    const Cells* cells, Py_ssize_t other, Py_ssize_t cell, Py_ssize_t lowered
+    const Cells* cells, Py_ssize_t cell, const int32_t* place, Py_ssize_t lowered
 ) noexcept nogil:
-    """By its sign, whether `other` is before, at or after the place a step below `cell`."""
+    """Its sign compares a cell with a place, less a step in the column `lowered`, if any."""
     cdef Py_ssize_t column
     cdef int64_t gap
     for column in range(cells.n_columns):
-        gap = cells.coordinates[other * cells.n_columns + column] + <int64_t>(column == lowered)
-        gap -= cells.coordinates[cell * cells.n_columns + column]
+        gap = cells.coordinates[cell * cells.n_columns + column] + <int64_t>(column == lowered)
+        gap -= place[column]
         if gap:
             return gap
     return 0
+
+
+cdef inline Py_ssize_t seek_place(
+    const Cells* cells, const int32_t* place, Py_ssize_t hint
+) noexcept nogil:
+    """The first cell that is not before a place. It is quick if that is at or soon after `hint`."""
+    cdef Py_ssize_t middle, start = 0, stop = hint, step = 1
+    if hint == 0 or order_against(cells, hint - 1, place, -1) < 0:
+        start = hint
+        while stop < cells.count and order_against(cells, stop, place, -1) < 0:
+            start, stop, step = stop + 1, min(stop + step, cells.count), 4 * step
+    while start < stop:
+        middle = (start + stop) >> 1
+        if order_against(cells, middle, place, -1) < 0:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
 
 
 cdef inline void list_around(

@@ -5,9 +5,10 @@ import numpy
 cimport cython
 from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from bits cimport count_bits
-from density.cells cimport Around, Cells, find_cell, list_around, order_against
+from density.cells cimport Around, Cells, list_around, order_against, seek_place
 from hierarchy.union_find cimport flatten, unite
 
 cdef enum:
@@ -23,54 +24,91 @@ ctypedef fused number:
     int32_t
 
 
+cdef struct Axis:
+    double origin
+    double width
+    double high
+    double most_steps  # A value that is not above `high` goes no further.
+
+
 cdef inline Cells cells_of(const int32_t[:, ::1] coordinates) noexcept:
     return Cells(&coordinates[0, 0], coordinates.shape[0], coordinates.shape[1])
 
 
 def bound_columns(const number[:, :] values, number[::1] lows, number[::1] highs):
     """Widen the bounds to hold every row."""
-    cdef Py_ssize_t row, column, start = 0
-    cdef number low, high
+    cdef Py_ssize_t i, column, count, start = 0
+    cdef number low, high, first, last
     with nogil:
         while start < values.shape[0]:
+            count = min(values.shape[0] - start, <Py_ssize_t>BLOCK)
             for column in range(values.shape[1]):
                 low, high = lows[column], highs[column]
-                for row in range(start, min(start + BLOCK, values.shape[0])):
-                    low, high = min(low, values[row, column]), max(high, values[row, column])
+                for i in range((count + 1) // 2):  # In pairs, as each step waits for the last.
+                    first, last = values[start + i, column], values[start + count - 1 - i, column]
+                    low, high = min(low, min(first, last)), max(high, max(first, last))
                 lows[column], highs[column] = low, high
             start += BLOCK
 
 
 def place_rows(
-    const cython.floating[:, :] values, const double[::1] origin, const double[::1] widths,
-    const double[::1] highs, const double[::1] most_steps, int32_t[:, ::1] places,
+    const cython.floating[:, :] values, const double[:, ::1] axes, int32_t[:, ::1] places
 ):
-    """A value that is not above its column's high goes no further than `most_steps`."""
+    """`axes` has an `Axis` for each column."""
     cdef Py_ssize_t i, column, count, start = 0
-    cdef double block[BLOCK]
     cdef int32_t placed[BLOCK]
+    cdef const Axis* axis
     with nogil:
         while start < values.shape[0]:
             count = min(values.shape[0] - start, <Py_ssize_t>BLOCK)
             for column in range(values.shape[1]):
-                for i in range(count):
-                    block[i] = values[start + i, column]
-                for i in range(count):
-                    placed[i] = place_value(
-                        block[i], origin[column], widths[column], highs[column], most_steps[column]
-                    )
+                axis = <const Axis*>&axes[column, 0]
+                place_values(&values[start, column], values.strides[0], count, axis, placed)
                 for i in range(count):
                     places[start + i, column] = placed[i]
             start += BLOCK
 
 
-cdef inline int32_t place_value(
-    double value, double origin, double width, double high, double most_steps
+def key_rows(
+    const cython.floating[:, :] values, const double[:, ::1] axes, const int32_t[:, ::1] bounds,
+    int64_t[::1] keys,
+):
+    """Write the keys that `append_digits` would give the places, which lie within `bounds`."""
+    cdef Py_ssize_t i, column, count, start = 0
+    cdef int32_t placed[BLOCK]
+    cdef const Axis* axis
+    cdef int32_t low, high
+    cdef int64_t size
+    cdef int64_t* block
+    with nogil:
+        while start < values.shape[0]:
+            count, block = min(values.shape[0] - start, <Py_ssize_t>BLOCK), &keys[start]
+            memset(block, 0, count * sizeof(int64_t))
+            for column in range(values.shape[1]):
+                axis = <const Axis*>&axes[column, 0]
+                place_values(&values[start, column], values.strides[0], count, axis, placed)
+                low, high = bounds[0, column], bounds[1, column]
+                size = <int64_t>high - low + 1
+                for i in range(count):
+                    block[i] = block[i] * size + (<int64_t>min(max(placed[i], low), high) - low)
+            start += BLOCK
+
+
+cdef inline void place_values(
+    const cython.floating* values, Py_ssize_t stride, Py_ssize_t count, const Axis* along,
+    int32_t* places,
 ) noexcept nogil:
-    cdef double steps = (value - origin) / width
-    steps = most_steps if (steps > most_steps) & (value <= high) else steps
-    steps = steps if steps > -<double>FARTHEST else -<double>FARTHEST  # NaN too.
-    return <int32_t>floor(min(steps, <double>FARTHEST))
+    cdef double block[BLOCK]
+    cdef Axis axis = along[0]
+    cdef Py_ssize_t i
+    cdef double steps
+    for i in range(count):
+        block[i] = (<const cython.floating*>(<const char*>values + i * stride))[0]
+    for i in range(count):
+        steps = (block[i] - axis.origin) / axis.width
+        steps = axis.most_steps if (steps > axis.most_steps) & (block[i] <= axis.high) else steps
+        steps = steps if steps > -<double>FARTHEST else -<double>FARTHEST  # NaN too.
+        places[i] = <int32_t>floor(min(steps, <double>FARTHEST))
 
 
 def append_digits(
@@ -115,11 +153,14 @@ def rank_keys(int64_t[::1] keys, int64_t bound):
 
 
 def find(const int32_t[:, ::1] coordinates, const int32_t[:, ::1] places, int32_t[::1] found):
+    """Places often come in the cells' order, so each search starts where the last one ended."""
     cdef Cells cells = cells_of(coordinates)
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row, cell = 0
     with nogil:
         for row in range(places.shape[0]):
-            found[row] = find_cell(&cells, &places[row, 0])
+            cell, found[row] = seek_place(&cells, &places[row, 0], cell), -1
+            if cell < cells.count and not order_against(&cells, cell, &places[row, 0], -1):
+                found[row] = cell
 
 
 def join_faces(const int32_t[:, ::1] coordinates, Py_ssize_t column, int32_t[::1] parents):
@@ -132,10 +173,10 @@ def join_faces(const int32_t[:, ::1] coordinates, Py_ssize_t column, int32_t[::1
     cdef int64_t order
     with nogil:
         for cell in range(cells.count):
-            order = order_against(&cells, below, cell, column)
+            order = order_against(&cells, below, &coordinates[cell, 0], column)
             while order < 0:
                 below += 1
-                order = order_against(&cells, below, cell, column)
+                order = order_against(&cells, below, &coordinates[cell, 0], column)
             if order == 0:
                 unite(&parents[0], cell, below)
         flatten(&parents[0], cells.count)

@@ -9,6 +9,7 @@ import numpy
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcmp
 
 from bits cimport lowest_bit
 from distance.real cimport LANES, real_sqrt
@@ -113,7 +114,7 @@ cdef class Forest:
                 self.search_component(self.roots[i], &centre[0], &clock)
 
     cdef int search_component(self, int32_t root, double* centre, Clock* clock) except -1 nogil:
-        cdef int32_t point = self.first_doubtful[root]
+        cdef int32_t point = self.first_doubtful[root], previous = -1
         cdef Py_ssize_t leaf = -1
         cdef Link best = self.best[root]
         cdef double floor = 0
@@ -124,11 +125,17 @@ cdef class Forest:
                     floor = self.leaf_floor(leaf, root, centre)
             self.floors[point] = max(self.floors[point], floor)
             if self.floors[point] < best.total:
-                spend(clock, self.improve(&best, point, root) * (self.tree.n_columns + 4))
-                self.floors[point] = best.total
+                if previous < 0 or not self.coincide(point, previous):
+                    spend(clock, self.improve(&best, point, root) * (self.tree.n_columns + 4))
+                self.floors[point], previous = best.total, point
             point = self.next_doubtful[point]
         self.best[root] = best
         return 0
+
+    cdef inline bint coincide(self, int32_t point, int32_t other) noexcept nogil:
+        """A copy of the point that has just walked can find nothing nearer."""
+        cdef size_t n_bytes = self.tree.n_columns * sizeof(double)
+        return not memcmp(&self.points[point, 0], &self.points[other, 0], n_bytes)
 
     cdef double leaf_floor(self, Py_ssize_t leaf, int32_t root, double* centre) noexcept nogil:
         """A total within which no point of a leaf has another component, by one walk for all."""

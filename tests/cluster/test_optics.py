@@ -145,6 +145,15 @@ def test_a_level_cut_has_the_core_clusters_of_dbscan_on_many_rows():
         assert adjusted_rand_score(model.extract(eps=eps)[cores], flat.labels_[cores]) == 1
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_wide_rows_have_the_textbook_order(metric, share):
+    X = blobs(150, 80).round()[np.arange(200) % 150]
+    distances = pairwise_distances(X, metric=metric)
+    model = OPTICS(metric=metric, max_eps=np.quantile(distances, share)).fit(X)
+    assert_is_textbook_order(model, distances)
+
+
 def test_precomputed_distances():
     X = np.round(blobs(300), 1)
     distances = pairwise_distances(X)

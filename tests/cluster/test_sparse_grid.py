@@ -56,3 +56,20 @@ def test_places_are_floors_in_any_layout(dtype, layout):
     expected = np.floor((values - origin) / widths)
     np.testing.assert_array_equal(Lattice(origin, widths).places(values), expected)
     np.testing.assert_array_equal(column_bounds(values), [values.min(0), values.max(0)])
+
+
+@given(
+    seed=st.integers(0, 999),
+    n_rows=st.sampled_from([0, 1, 257, 700]),
+    n_columns=st.integers(1, 4),
+    width=st.sampled_from([2, 0.1, 1e-4, 1e-12]),
+    dtype=st.sampled_from([np.float32, np.float64]),
+)
+def test_cells_of_rows_are_their_distinct_places(seed, n_rows, n_columns, width, dtype):
+    values = np.random.default_rng(seed).normal(size=(n_rows, n_columns)).astype(dtype)
+    lattice = Lattice(np.zeros(n_columns), np.full(n_columns, float(width)))
+    (cells, cell_of_row), places = lattice.cells(values), lattice.places(values)
+    np.testing.assert_array_equal(cells.coordinates, np.unique(places, axis=0))
+    np.testing.assert_array_equal(cells.coordinates[cell_of_row], places)
+    np.testing.assert_array_equal(cells.find(places), cell_of_row)
+    np.testing.assert_array_equal(cells.find(cells.coordinates), np.arange(len(cells)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bitgrove._threads import Pool
-from bitgrove.cluster._grid import Cells, Lattice
+from bitgrove.cluster._grid import Lattice
 from bitgrove.cluster._grid_model import FARTHEST_PLACE, reaches
 from bitgrove.cluster._landscape import SAME_SUMMIT, Landscape, dense_balls, join_groups, lengths
 from bitgrove.cluster._leaders import follow_leaders
@@ -35,7 +35,7 @@ class Seeds:
             self.lattice = Lattice(
                 np.full(n_columns, -self.side / 2), np.full(n_columns, self.side)
             )
-            self.cells, self.of_row = Cells.of(self.lattice.places(rows))
+            self.cells, self.of_row = self.lattice.cells(rows)
             self.weights = np.bincount(self.of_row, weights)
             shares = weights / self.weights[self.of_row]
             self.points = np.column_stack([np.bincount(self.of_row, shares * x) for x in rows.T])

@@ -27,7 +27,7 @@ class Shortcuts(Record):
     attractors: np.ndarray
 
     def find(self, points: np.ndarray) -> np.ndarray:
-        return label_places(self.cells, self.attractors, self.lattice.places(points))
+        return label_places(self.cells, self.attractors, self.lattice, points)
 
 
 @dataclass(frozen=True, eq=False)

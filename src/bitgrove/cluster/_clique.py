@@ -193,7 +193,7 @@ class CLIQUE(GridModel):
         require_array(self.labels_, "labels_", INTEGERS, None)
 
     def _pool(self, values: np.ndarray) -> Pool:
-        return Pool(self.n_jobs, values.size * 1e-8 if len(values) > 10_000 else 0)
+        return Pool(self.n_jobs, values.size * 1e-8 if len(values) > 5000 else 0)
 
     def _index_rows(self, X: Any) -> RowIndex:
         values = self._numbers(self._read(X))

@@ -28,6 +28,7 @@ _SURE_COLUMNS = 4
 _LIKELY_COLUMNS = 10
 _PROBED_LEAVES = 8
 _FIRST_BAND = 128
+_BAND_PER_ROOT = 12
 # The room for pairs whose rows are not yet known to be core.
 _WAITING_PER_ROW = 16
 _LEAST_WAITING = 1 << 21
@@ -140,7 +141,8 @@ def _walk_bands(
             height = min(4 * height, len(space))
         else:
             # A band meets itself both ways round, so it stays a small share of the rows.
-            count = min(height, max(len(space) // 10, _FIRST_BAND))
+            # But each one copies and packs the rows that are left, which bands must outweigh.
+            count = min(height, max(len(space) // 10, int(_BAND_PER_ROOT * len(space) ** 0.5)))
             space.walk(left[:count], left, eps, consume, overlap=True)
             left, height = left[count:], 4 * count
 

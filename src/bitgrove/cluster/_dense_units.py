@@ -6,7 +6,7 @@ the units of all subspaces of one size are one `Cells`, whose components are the
 """
 
 import math
-from itertools import pairwise
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,8 @@ MAX_CANDIDATES = 5_000_000
 MAX_DENSE_UNITS = 200_000
 _DEEPEST_DESCENT = 32
 _FAMILIES_AT_ONCE = 512
-_TASK_VALUES = 1 << 24
+# Roughly, for each family: its rows are a small share of all.
+_SECONDS_PER_ROW = 1e-9
 
 
 class Level(NamedTuple):
@@ -36,10 +37,11 @@ class Level(NamedTuple):
 def bin_rows(values: np.ndarray, lattice: Lattice, n_bins: np.ndarray, pool: Pool) -> np.ndarray:
     """Each value's bin as a byte, or `OUTSIDE`."""
     bins = np.empty(values.shape, np.uint8)
+    limits = n_bins.astype(np.uint32)  # Without a sign, negative places are beyond these too.
 
     def fill(block: tuple[int, int]) -> None:
         places = lattice.places(values[slice(*block)])
-        bins[slice(*block)] = np.where((places >= 0) & (places < n_bins), places, OUTSIDE)
+        bins[slice(*block)] = np.where(places.view(np.uint32) < limits, places, OUTSIDE)
 
     pool.map(fill, blocks(len(values), (1 << 17) // values.shape[1] + 1))
     return bins
@@ -65,8 +67,10 @@ class RowIndex:
 
     def rows(self, unit: np.ndarray) -> np.ndarray:
         found = np.empty(self.n_rows, np.int32)
-        slabs = self.items.searchsorted(unit).astype(np.int32)
-        return found[: kernel.find_rows(self.slabs, slabs, found)].copy()
+        return found[: kernel.find_rows(self.slabs, self.slabs_of(unit), found)].copy()
+
+    def slabs_of(self, items: np.ndarray) -> np.ndarray:
+        return self.items.searchsorted(items).astype(np.int32, order="C")
 
 
 class UnitSearch:
@@ -123,33 +127,34 @@ class UnitSearch:
         return Level(Cells(items[:, None]), totals.ravel()[items])
 
     def _weigh(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        # Rows a power of two apart would all compete for the same few lines of the cache.
-        totals = np.zeros((len(columns), STRIDE + 24))
-        for start, stop in blocks(len(rows), _TASK_VALUES // len(columns) + 1):
-            self.pool.checkpoint()
-            kernel.weigh_bins(self.bins, self.weights, rows[start:stop], columns, totals)
+        totals = _new_totals(len(columns))
+        kernel.weigh_bins(self.bins, self.weights, rows, columns, totals, self.pool.checkpoint)
         return totals[:, :STRIDE]
 
     def _keep_dense(self, candidates: np.ndarray, n_found: int | None) -> Level:
         """Candidates that differ only in their last item are weighed in one pass over few rows."""
-        weights = np.empty(len(candidates))
+        weights, edges = np.empty(len(candidates)), _family_edges(candidates)
+        stems = self.index.slabs_of(candidates[edges[:-1], :-1])
 
-        def weigh(family: tuple[int, int]) -> None:
-            units = candidates[slice(*family)]
-            columns, last_bins = np.divmod(units[:, -1], STRIDE)
-            distinct = np.unique(columns)
-            totals = self._weigh(self.index.rows(units[0, :-1]), distinct)
-            weights[slice(*family)] = totals[distinct.searchsorted(columns), last_bins]
+        def weigh(offset: int, start: int, stop: int) -> None:
+            families = stems[offset:][start:stop], candidates[:, -1], edges[offset + start :]
+            room = _new_totals(self.bins.shape[1]), weights, self.pool.checkpoint
+            kernel.weigh_families(self.bins, self.weights, self.index.slabs, *families, *room)
 
-        families = list(pairwise(_family_edges(candidates).tolist()))
-        for start, stop in blocks(len(families), _FAMILIES_AT_ONCE):
-            self.pool.map(weigh, families[start:stop])
+        for start, stop in blocks(len(stems), _FAMILIES_AT_ONCE):
+            seconds = (stop - start) * len(self.bins) * _SECONDS_PER_ROW
+            self.pool.map_ranges(partial(weigh, start), stop - start, seconds)
             if n_found is not None:
-                weighed = weights[families[start][0] : families[stop - 1][1]]
+                weighed = weights[edges[start] : edges[stop]]
                 n_found += int(np.count_nonzero(weighed > self.least))
                 _require_few(n_found, MAX_DENSE_UNITS, "dense units", candidates.shape[1])
         dense = weights > self.least
         return Level(Cells(candidates[dense]), weights[dense])
+
+
+def _new_totals(n_columns: int) -> np.ndarray:
+    """Rows a power of two apart would all compete for the same few lines of the cache."""
+    return np.zeros((n_columns, STRIDE + 24))
 
 
 def _family_edges(units: np.ndarray) -> np.ndarray:

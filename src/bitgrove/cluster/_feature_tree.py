@@ -19,6 +19,8 @@ from bitgrove.distance._neighbors import nearest_neighbors
 # Sums of the squares of larger values could overflow.
 LARGEST_VALUE = 1e140
 _BLOCK_VALUES = 1 << 18
+# Spare nodes cost nothing until they are touched, but they count against the limit on memory.
+_LARGE_BYTES = 1 << 27
 _NO_CAP = 2**62
 # A rebuild tries to merge this share of the subclusters with their neighbours, judging by a few.
 _MERGING_SHARE, _JUDGED = 0.3, 256
@@ -152,7 +154,8 @@ def _insert(tree: FeatureTree, features: Features, cap: int) -> tuple[FeatureTre
         features = Features(*(array[count:] for array in features))
         if not len(features.means) or grower.n_subclusters > cap:
             return tree, features
-        tree = tree.resized(2 * len(tree.counts) + 2)
+        growth = 4 if tree.means.nbytes < _LARGE_BYTES else 2
+        tree = tree.resized(growth * len(tree.counts) + 2)
 
 
 def _rebuild(tree: FeatureTree, at_most: int, n_jobs: int | None) -> FeatureTree:

@@ -3,7 +3,7 @@
 A `Lattice` gives each row a *place*: its whole coordinates. `Cells` are the distinct places::
 
     lattice = Lattice.dividing(values, n_bins=32)
-    cells, cell_of_row = Cells.of(lattice.places(values))
+    cells, cell_of_row = lattice.cells(values)
     dense = np.bincount(cell_of_row, weights) >= threshold
     labels = cells.take(dense).components()
 
@@ -12,6 +12,7 @@ columns])``, and more rows are merged in by stacking their places under the coor
 sorted, so nothing about them depends on the order of the rows.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,6 +20,7 @@ import numpy as np
 
 from bitgrove._checks import require, require_array, require_finite, require_within
 from bitgrove._core.density import cells as kernel
+from bitgrove._lazy import cached_property
 from bitgrove._state import Record
 from bitgrove._threads import blocks, checkpoint
 
@@ -26,6 +28,7 @@ _BLOCK_ROWS = 1 << 17
 # Up to so many possible keys for each row, a bit for each is quicker than a sort.
 _BITS_PER_ROW = 128
 _KEY_LIMIT = 1 << 62
+_FEW_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +67,27 @@ class Lattice(Record):
         """The int32 coordinates of float32 or float64 rows. They may be negative; 2**30 at most."""
         _check_width(values, len(self.origin))
         places = np.empty(values.shape, np.int32)
+        kernel.place_rows(values, self._axes, places)
+        return places
+
+    def cells(self, values: np.ndarray) -> "tuple[Cells, np.ndarray]":
+        """`Cells.of` the rows' places. Many rows are keyed without storing those."""
+        if len(values) > _FEW_ROWS:
+            bounds = self.places(column_bounds(values))
+            n_keys = math.prod(high - low + 1 for low, high in bounds.T.tolist())
+            if n_keys < _KEY_LIMIT:
+                keys = np.empty(len(values), np.int64)
+                kernel.key_rows(values, self._axes, bounds, keys)
+                cell_of_row, rows = _rank(keys, n_keys)
+                return Cells(self.places(values.take(rows, axis=0))), cell_of_row
+        return Cells.of(self.places(values))
+
+    @cached_property
+    def _axes(self) -> np.ndarray:
+        """For each column, an `Axis` of ``_core/density/cells.pyx``."""
         highs = np.full_like(self.origin, np.inf) if self.highs is None else self.highs
         most_steps = (highs - self.origin) / self.widths * (1 - 1e-12)
-        kernel.place_rows(values, self.origin, self.widths, highs, most_steps, places)
-        return places
+        return np.column_stack([self.origin, self.widths, highs, most_steps])
 
     def corners(self, places: np.ndarray) -> np.ndarray:
         """The lowest corner of each place. Add 0.5 to the places for centres."""
@@ -105,7 +125,8 @@ class Cells(Record):
 
     def take(self, chosen: np.ndarray) -> Self:
         """The cells that a mask, or an ascending list, chooses."""
-        return type(self)(self.coordinates[chosen])
+        listed = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return type(self)(self.coordinates.take(listed, axis=0))
 
     def find(self, places: np.ndarray) -> np.ndarray:
         """The cell at each place, or -1 where there is none."""

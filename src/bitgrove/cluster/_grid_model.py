@@ -146,16 +146,16 @@ def _read_bounds(bounds: Any, n_columns: int) -> np.ndarray:
     return edges
 
 
-def place_rows(lattice: Lattice, values: np.ndarray, way_out: str) -> np.ndarray:
-    """The places of rows to learn from, none of which may be clipped."""
-    places = lattice.places(values)
-    if max(places.max(), -places.min()) > FARTHEST_PLACE:
-        row = np.abs(places).max(axis=1).argmax()
+def occupied_cells(lattice: Lattice, values: np.ndarray) -> tuple[Cells, np.ndarray]:
+    """`Lattice.cells` for rows to learn from, none of which may be clipped."""
+    cells, cell_of_row = lattice.cells(values)
+    if np.abs(cells.coordinates).max() > FARTHEST_PLACE:
+        row = np.abs(cells.coordinates).max(axis=1)[cell_of_row].argmax()
         raise ValueError(
             f"The row {values[row].tolist()!r:.80} is more than {FARTHEST_PLACE:,} cells from the "
-            f"grid's origin. Drop such outliers, or {way_out}."
+            "grid's origin. Drop such outliers, or widen the bounds."
         )
-    return places
+    return cells, cell_of_row
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
@@ -184,12 +184,16 @@ def large_enough(
     return has_peak | (sizes**2 >= len(labels))
 
 
-def label_places(cells: Cells, cell_labels: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The label of the cell at each place, or -1. Each distinct place is looked up once."""
-    occupied, cell_of_row = Cells.of(places)
+def label_places(
+    cells: Cells, cell_labels: np.ndarray, lattice: Lattice, values: np.ndarray
+) -> np.ndarray:
+    """The label of the cell at each row's place, or -1. Each distinct place is looked up once."""
+    if len(values) == 1:
+        return label_rows(cell_labels, cells.find(lattice.places(values)))
+    occupied, cell_of_row = lattice.cells(values)
     return label_rows(cell_labels, cells.find(occupied.coordinates)).take(cell_of_row)
 
 
 def label_rows(cell_labels: np.ndarray, cell_of_row: np.ndarray) -> np.ndarray:
     """The label of each row's cell. Cell -1 is noise."""
-    return np.append(cell_labels, [-1]).astype(np.int64).take(cell_of_row)
+    return np.concatenate([cell_labels, [-1]], dtype=np.int64).take(cell_of_row)

@@ -6,12 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bitgrove._core.density import reachability
+from bitgrove._memory import usable_bytes
 from bitgrove._threads import Pool, checkpoint
+from bitgrove.cluster._pruning_trial import MOST_TREE_COLUMNS
 from bitgrove.cluster._spaces import GraphSpace, MeasuredSpace, Quorum, Space, core_distances
+from bitgrove.distance._blocks import full_matrix
+from bitgrove.distance._given import GivenRows, PrecomputedMetric
 from bitgrove.distance._kdtree import GROUP, KDTree, build_seconds
 
 # Packing the open rows again costs about as much as this many rows of distances.
 _LEAST_STEPS = 32
+_MATRIX_ROWS_PER_COLUMN = 8
 
 
 class Ordering(NamedTuple):
@@ -25,13 +30,27 @@ class Ordering(NamedTuple):
 
 def order_points(space: Space, min_samples: int, max_eps: float) -> Ordering:
     if isinstance(space, MeasuredSpace) and space.norm is not None:
-        return _order_on_tree(space, space.norm, min_samples, max_eps)
+        if not _suits_matrix(*space.items.values.shape):
+            return _order_on_tree(space, space.norm, min_samples, max_eps)
+        space = _stored(space)
     cores = _core_distances(space, min_samples, max_eps)
     measure = partial(_stored_row, space.graph) if isinstance(space, GraphSpace) else _Ruler(space)
     rows, reach, predecessors = reachability.ListedExpansion(cores, max_eps, measure).run(
         checkpoint
     )
     return Ordering(rows, reach, predecessors, cores)
+
+
+def _suits_matrix(n_rows: int, n_columns: int) -> bool:
+    """Wide rows are quicker measured all at once, if the matrix is not much larger than they."""
+    few = n_rows <= _MATRIX_ROWS_PER_COLUMN * n_columns and 8 * n_rows**2 <= usable_bytes() // 8
+    return few and n_columns > MOST_TREE_COLUMNS
+
+
+def _stored(space: MeasuredSpace) -> MeasuredSpace:
+    matrix = full_matrix(space.metric, space.items, space.items, space.n_jobs, "Fit a sample.")
+    metric = PrecomputedMetric(len(matrix), matrix.dtype.name)
+    return MeasuredSpace(metric, GivenRows(matrix), space.n_jobs)
 
 
 def _core_distances(space: Space, min_samples: int, max_eps: float) -> np.ndarray:

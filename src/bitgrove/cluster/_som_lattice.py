@@ -41,7 +41,9 @@ class Lattice(NamedTuple):
         even or odd rows on one side and the even or odd rows on the other.
         """
 
-        def along(given: np.ndarray, spacing: float, stagger: float, out: np.ndarray, adding: bool) -> None:
+        def along(
+            given: np.ndarray, spacing: float, stagger: float, out: np.ndarray, adding: bool
+        ) -> None:
             seconds = given.size * out.shape[1] * _SECONDS_PER_TERM
             task = partial(kernel.blur, given, spacing, stagger, sigma, out, adding)
             pool.map_ranges(task, len(given), seconds)

@@ -23,7 +23,7 @@ from bitgrove.cluster._grid_model import (
     GridModel,
     label_places,
     lay_grid,
-    place_rows,
+    occupied_cells,
     reaches,
     weighted_median,
     weighted_rows,
@@ -157,11 +157,9 @@ class STING(GridModel):
             bins, lattice = lay_grid(positions, self.n_bins, self.bounds)
         else:
             bins, lattice = self.n_bins_, self._lattice
-        batch, cell_of_row = CellLayer.gather(
-            place_rows(lattice, positions, "widen the bounds"),
-            weights,
-            [CellStatistics.of_rows(rows[:, column]) for column in attributes],
-        )
+        occupied, cell_of_row = occupied_cells(lattice, positions)
+        statistics = [CellStatistics.of_rows(rows[:, column]) for column in attributes]
+        batch = CellLayer.gather(occupied, cell_of_row, weights, statistics)
         bottom = batch if is_first else self._bottom.plus(batch)
         automatic = None
         if isinstance(self.min_density, str):
@@ -177,9 +175,7 @@ class STING(GridModel):
             labels[dense] = cell_labels
             labels = labels.take(cell_of_row)
         else:
-            labels = label_places(
-                cells, cell_labels, lattice.places(spatial_columns(values, attributes))
-            )
+            labels = label_places(cells, cell_labels, lattice, spatial_columns(values, attributes))
         self._set_fitted(
             labels_=labels,
             _dense=cells,
@@ -198,7 +194,7 @@ class STING(GridModel):
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of the cell that each row lies in, or -1. Its attributes may be missing."""
         positions = read_positions(self._read(X), self._attributes)
-        return label_places(self._dense, self._dense_labels, self._lattice.places(positions))
+        return label_places(self._dense, self._dense_labels, self._lattice, positions)
 
     @validate_params(
         {

@@ -29,20 +29,19 @@ class CellLayer(Record):
 
     @classmethod
     def gather(
-        cls, places: np.ndarray, counts: np.ndarray, attributes: list[CellStatistics]
-    ) -> tuple[Self, np.ndarray]:
-        """Merge the rows or cells that share a place, and give the cell that each went to."""
-        cells, parents = Cells.of(places)
+        cls, cells: Cells, parents: np.ndarray, counts: np.ndarray, attributes: list[CellStatistics]
+    ) -> Self:
+        """Merge rows or cells into their parents among ``cells``."""
         merged = [each.merge(counts, parents) for each in attributes]
-        return cls(cells, np.bincount(parents, counts), merged), parents
+        return cls(cells, np.bincount(parents, counts), merged)
 
     def plus(self, other: Self) -> Self:
         pairs = zip(self.attributes, other.attributes, strict=True)
         return self.gather(
-            np.concatenate([self.cells.coordinates, other.cells.coordinates]),
+            *Cells.of(np.concatenate([self.cells.coordinates, other.cells.coordinates])),
             np.r_[self.counts, other.counts],
             [ours.followed_by(theirs) for ours, theirs in pairs],
-        )[0]
+        )
 
 
 class Condition(NamedTuple):
@@ -68,7 +67,8 @@ class Hierarchy:
         # Cells below the origin end at -1, and so have roots of their own.
         while ((places := self.layers[-1].cells.coordinates) != places >> 1).any():
             below = self.layers[-1]
-            above, parents = CellLayer.gather(places >> 1, below.counts, below.attributes)
+            cells, parents = Cells.of(places >> 1)
+            above = CellLayer.gather(cells, parents, below.counts, below.attributes)
             families = zip(below.attributes, self.distributions[-1], above.attributes, strict=True)
             self.distributions.append(
                 [

@@ -41,7 +41,7 @@ class Regions:
     def predict(self, X: Any) -> np.ndarray:
         """The region that each row lies in, or -1. Its attributes may be missing values."""
         positions = read_positions(read_like(X, self._schema, "STING"), self._attributes)
-        return label_places(self._cells, self.cell_labels, self._lattice.places(positions))
+        return label_places(self._cells, self.cell_labels, self._lattice, positions)
 
 
 def find_regions(

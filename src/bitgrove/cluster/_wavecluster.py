@@ -22,7 +22,7 @@ from bitgrove.cluster._grid_model import (
     label_rows,
     large_enough,
     lay_grid,
-    place_rows,
+    occupied_cells,
     reaches,
     weighted_median,
     weighted_rows,
@@ -41,7 +41,7 @@ class WaveLevel(Record):
     threshold: float
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        return label_places(self.cells, self.labels, self.lattice.places(values))
+        return label_places(self.cells, self.labels, self.lattice, values)
 
 
 class WaveCluster(GridModel):
@@ -138,12 +138,12 @@ class WaveCluster(GridModel):
         rows, weights = weighted_rows(values, sample_weight)
         self._require_few_columns(rows.shape[1])
         bins, lattice = lay_grid(rows, self.n_bins, self.bounds, scale=3)
-        cells, cell_of_row = Cells.of(place_rows(lattice, rows, "widen the bounds"))
+        cells, cell_of_row = occupied_cells(lattice, rows)
         coefficients, levels = np.bincount(cell_of_row, weights), []
         for level in range(1, self.level + 1):
             cells, coefficients = approximate(cells, coefficients, taps)
             lattice = coarser_lattice(lattice, taps)
-            occupied, cell_of_row = Cells.of(lattice.places(rows))
+            occupied, cell_of_row = lattice.cells(rows)
             over = cells.find(occupied.coordinates)
             threshold = self._threshold(
                 level, np.append(coefficients, [0])[over], np.bincount(cell_of_row, weights), cells
@@ -154,7 +154,9 @@ class WaveCluster(GridModel):
                 WaveLevel(lattice, cells.take(kept), coefficients[kept], labels[kept], threshold)
             )
         labels = (
-            label_rows(labels, over)[cell_of_row] if rows is values else levels[-1].predict(values)
+            label_rows(labels, over).take(cell_of_row)
+            if rows is values
+            else levels[-1].predict(values)
         )
         self._set_fitted(labels_=labels, n_bins_=bins, _levels=levels, _schema=table.schema)
         return self
@@ -175,13 +177,12 @@ class WaveCluster(GridModel):
         """Number the components that lie ``over`` some row. Others are the filter's ripples."""
         significant, components = reaches(coefficients, threshold), np.full(len(cells), -1)
         components[significant] = cells.take(significant).components(self.connectivity)
-        held = np.setdiff1d(label_rows(components, over), [-1])
         automatic = threshold if isinstance(self.threshold, str) else None
         is_kept = large_enough(
             components[significant], coefficients[significant], self.min_cells, automatic
         )
-        held = held[is_kept[held]]
-        return np.where(np.isin(components, held), held.searchsorted(components), -1)
+        is_kept &= np.bincount(label_rows(components, over) + 1, minlength=len(is_kept) + 1)[1:] > 0
+        return label_rows(np.where(is_kept, is_kept.cumsum() - 1, -1), components)
 
     @shares_parameters(NEW_ROWS)
     def predict(self, X: Any, level: int | None = None) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bitgrove.cluster._grid import Cells, Lattice
+from bitgrove.cluster._grid import Cells, Lattice, column_bounds
 
 # Decomposition filters in PyWavelets' order, which fixes the delay. `read_filter` scales them.
 # fmt: off
@@ -52,14 +52,14 @@ def approximate(cells: Cells, values: np.ndarray, taps: np.ndarray) -> tuple[Cel
     """One level: along each column, ``out[k] = sum(taps[j] * values[2 * k + 1 - j])``."""
     _require_few_products(cells, taps)
     for column in range(cells.coordinates.shape[1]):
-        is_odd = cells.coordinates[:, column] & 1
-        by_parity = [(cells.coordinates[side], values[side]) for side in (is_odd == 1, is_odd == 0)]
+        is_odd = (cells.coordinates[:, column] & 1).astype(bool)
+        by_parity = np.flatnonzero(is_odd), np.flatnonzero(~is_odd)
         places, products = [], []
         for j in np.flatnonzero(taps).tolist():
-            coordinates, sources = by_parity[j % 2]
-            places.append(coordinates.copy())
-            places[-1][:, column] = (coordinates[:, column] + j - 1) >> 1
-            products.append(taps[j] * sources)
+            moved = cells.coordinates.take(by_parity[j % 2], axis=0)
+            moved[:, column] = (moved[:, column] + j - 1) >> 1
+            places.append(moved)
+            products.append(taps[j] * values.take(by_parity[j % 2]))
         cells, targets = Cells.of(np.concatenate(places))
         values = np.bincount(targets, np.concatenate(products))
     return cells, values
@@ -68,7 +68,9 @@ def approximate(cells: Cells, values: np.ndarray, taps: np.ndarray) -> tuple[Cel
 def _require_few_products(cells: Cells, taps: np.ndarray) -> None:
     n_columns = cells.coordinates.shape[1]
     spread = int(np.count_nonzero(taps)) / 2
-    sides = (np.ptp(cells.coordinates, axis=0) + np.ptp(np.flatnonzero(taps))) // 2 + 1
+    sides = (
+        np.ptp(column_bounds(cells.coordinates), axis=0) + np.ptp(np.flatnonzero(taps))
+    ) // 2 + 1
     n_products = min(len(cells) * spread**n_columns, 2 * spread * math.prod(sides.tolist()))
     if spread > 1 and n_products > _MAX_PRODUCTS:
         raise ValueError(

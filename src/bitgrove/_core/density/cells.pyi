@@ -1,13 +1,9 @@
 import numpy as np
 
 def bound_columns(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> None: ...
-def place_rows(
-    values: np.ndarray,
-    origin: np.ndarray,
-    widths: np.ndarray,
-    highs: np.ndarray,
-    most_steps: np.ndarray,
-    places: np.ndarray,
+def place_rows(values: np.ndarray, axes: np.ndarray, places: np.ndarray) -> None: ...
+def key_rows(
+    values: np.ndarray, axes: np.ndarray, bounds: np.ndarray, keys: np.ndarray
 ) -> None: ...
 def find(coordinates: np.ndarray, places: np.ndarray, found: np.ndarray) -> None: ...
 def append_digits(

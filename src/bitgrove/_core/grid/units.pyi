@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import numpy as np
 
 def mark_rows(
@@ -10,5 +12,21 @@ def mark_rows(
 ) -> None: ...
 def find_rows(slabs: np.ndarray, unit: np.ndarray, rows: np.ndarray) -> int: ...
 def weigh_bins(
-    bins: np.ndarray, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray, totals: np.ndarray
+    bins: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    totals: np.ndarray,
+    check: Callable[[], None],
+) -> None: ...
+def weigh_families(
+    bins: np.ndarray,
+    weights: np.ndarray,
+    slabs: np.ndarray,
+    stems: np.ndarray,
+    last_items: np.ndarray,
+    edges: np.ndarray,
+    totals: np.ndarray,
+    out: np.ndarray,
+    check: Callable[[], None],
 ) -> None: ...
