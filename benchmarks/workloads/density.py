@@ -89,7 +89,6 @@ DBSCAN_ROWS = [
     (FLAT, "blobs-1000000x3", partial(datasets.blobs, MILLION, 3, 20, "float64"), 0.15, 10),
     (FLAT, "trails-1000000x3", partial(trails, MILLION, 3), 20, 10),
     (FLAT, "tight-180000x2", tight_blobs, 150, 10),
-    (FLAT, *blobs(100, 2), 1, 5),
     (FLAT, *blobs(10_000, 2), 0.2, 10),
     (FLAT, *in_form("polars", blobs(200_000, 2)), 0.05, 10),
     (FLAT, *in_order(blobs(200_000, 2)), 0.05, 10),
@@ -132,6 +131,13 @@ WORKLOADS = [
     *(
         Workload(ORDERINGS, label, load, CONTESTANTS[ORDERINGS], params)
         for label, load, params in OPTICS_ROWS
+    ),
+    Workload(
+        FLAT,
+        "blobs-100x2-eps1",
+        blobs(100, 2)[1],
+        CONTESTANTS[FLAT] | CONTESTANTS[WIDE],
+        {"eps": 1, "min_samples": 5},
     ),
     LETTER.on_one_thread(),
     replace(LETTER, label=f"{LETTER.label}-weighted", options={"eps": 1.5, "weighted": True}),

@@ -46,6 +46,10 @@ def fastcluster(routine, data, threads, method) -> Trial:
     return Trial(partial(link, as_array(data), method), mean_height)
 
 
+def with_scipy(data, threads, method) -> Trial:
+    return Trial(partial(require("scipy.cluster.hierarchy").linkage, data, method), mean_height)
+
+
 def on_products(data, threads, method) -> Trial:
     """scikit-learn's distances come from matrix products, which suit wide and sparse rows."""
     link = require("fastcluster").linkage
@@ -91,6 +95,7 @@ PEERS = {
     "matrix": ("fastcluster", partial(fastcluster, "linkage")),
     "vector": ("fastcluster-vector", partial(fastcluster, "linkage_vector")),
     "products": ("fastcluster-products", on_products),
+    "scipy": ("scipy", with_scipy),
     "mst": ("quitefastmst", quitefastmst),
 }
 
@@ -154,7 +159,7 @@ WORKLOADS = [
     linking("complete", letter(6000), "matrix"),
     linking("complete", given(2000), "matrix"),
     linking("centroid", blobs(5000, 5), "matrix vector"),
-    linking("ward", blobs(100, 4), "matrix vector"),
+    linking("ward", blobs(100, 4), "matrix vector scipy"),
     linking("ward", in_form("float32-fortran", blobs(8000, 2)), "vector"),
     linking("ward", tied(blobs(10_000, 3)), "vector"),
     linking("ward", in_order(blobs(10_000, 3)), "vector"),

@@ -16,6 +16,7 @@ from bitgrove.cluster import SelfOrganizingMap
 METHODS, TOPOLOGIES = ["batch", "online"], ["rectangular", "hexagonal"]
 every_method = pytest.mark.parametrize("method", METHODS)
 shapes = st.tuples(st.integers(1, 9), st.integers(1, 9))
+widths = st.integers(1, 20) | st.just(300)
 X, BLOBS = make_blobs(600, 4, centers=4, random_state=0)
 X = scale(X)
 
@@ -44,7 +45,7 @@ def test_estimator_checks(estimator, check):
 
 
 @pytest.mark.kernel
-@given(shapes, st.sampled_from(TOPOLOGIES), st.integers(1, 20), st.sampled_from(METHODS))
+@given(shapes, st.sampled_from(TOPOLOGIES), widths, st.sampled_from(METHODS))
 def test_training_follows_kohonens_rules(shape, topology, n_columns, method):
     random = np.random.default_rng(n_columns)
     rows, start = random.normal(size=(40, n_columns)), random.normal(size=(*shape, n_columns))
