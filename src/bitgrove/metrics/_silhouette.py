@@ -20,6 +20,7 @@ _FEW_CLUSTERS = 128
 _TILE_ROWS = 1024
 _BLOCK_PAIRS = 1 << 16
 _SUMMING_SECONDS = 3e-10
+_LEAST_TILE_SECONDS = 2.5e-4
 
 
 def silhouette_samples(
@@ -168,8 +169,11 @@ def _by_halves(
     n_rows, order, ends = len(items), codes.argsort(kind="stable"), sizes.cumsum()
     items, codes = items.take(order), codes[order]
     targets, sums = metric.targets(items), np.zeros((len(sizes), n_rows))
-    n_pairs = int(min(_BLOCK_PAIRS, TASK_SECONDS / metric.seconds_per_pair(items, items)))
-    n_steps = min(_TILE_ROWS, n_pairs, max(n_rows // 16, 256)) // TARGET_STEP
+    seconds = metric.seconds_per_pair(items, items)
+    n_pairs = int(min(_BLOCK_PAIRS, TASK_SECONDS / seconds))
+    # Many strips share out evenly and waste little on the diagonal, but each tile costs a call.
+    least_rows = min(_BLOCK_PAIRS, _LEAST_TILE_SECONDS / seconds) ** 0.5
+    n_steps = round(min(_TILE_ROWS, n_pairs, max(n_rows / 16, least_rows)) / TARGET_STEP)
     strips = blocks(n_rows, max(n_steps, 1) * TARGET_STEP)
 
     def add_tile(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
