@@ -15,6 +15,8 @@ _UNDEFINED = [
     ("choose_k", "constant|zeros|ks=|n_references=0", "silhouette|gap"),
     # It is -log(0).
     ("self_information", "zeros", ""),
+    # Opposite rows add up to 0.
+    ("braycurtis", "one column", ""),
 ]
 
 # The call and the case in which the answer rightly depends on the unit.
@@ -26,7 +28,7 @@ _HAS_UNIT = [
     # The true result is beyond float64.
     (r"sqeuclidean|\[dot|\[covariance|sting.query", "X"),
     # The radius of a metric without a unit has none, and given variances have the old one.
-    (r"radius.*\[(seuc|mahal|cos|corr|gower|chi2)|mixture.fit\[init|heat_traces", ""),
+    (r"radius.*\[(seuc|mahal|cos|corr|gower|chi2|canb|bray)|mixture.fit\[init|heat_traces", ""),
 ]
 
 # The call, the argument, and what else an error may speak of.
@@ -53,6 +55,11 @@ def is_undefined(name, case, part):
 
 def has_unit(name, case):
     return bool(_lists(_HAS_UNIT, name, case))
+
+
+def parts_equal_rows(name):
+    """Russell and Rao count every place that is not in both sets."""
+    return "russellrao" in name
 
 
 def must_divide(name):

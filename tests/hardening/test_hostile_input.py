@@ -169,7 +169,8 @@ def sameness(call):
         return
     equal = {name: inputs["X"][[1] * CLEAN.n_rows] for name in inputs.keys() & {"X", "Y"}}
     outcome = attempt(call, **equal)
-    if re.match(r"distance\.(pdist|pair\w+distances)", call.name) and np.any(outcome.result):
+    measures = re.match(r"distance\.(pdist|pair\w+distances)", call.name)
+    if measures and np.any(outcome.result) and not excuses.parts_equal_rows(call.name):
         yield "equal rows: a distance"
     labels = getattr(outcome.result, "labels_", [0])
     if len(set(labels)) > 1 and not excuses.must_divide(call.name):
