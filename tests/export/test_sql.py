@@ -122,7 +122,8 @@ def test_c45_settles_a_tie_of_divided_rows_in_the_declared_order():
 )
 def test_other_types_of_column(dialect, sql_type, values):
     X = pd.DataFrame({"x": values})
-    model = DecisionTreeClassifier().fit(X, range(len(X)))
+    listed = ["x"] if "   " in values else None  # Or else a blank cell is refused.
+    model = DecisionTreeClassifier(categorical_features=listed).fit(X, range(len(X)))
     answers = evaluate(dialect, X, to_sql(model, dialect), sql_type=sql_type)
     assert answers == [list(range(len(X)))]
 
