@@ -7,13 +7,17 @@ from sklearn.metrics import pairwise_distances_argmin_min
 
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, refuse_fallback, require
+from benchmarks.interfaces import FORMS
 
 INERTIA = "Inertia per point"
 LLOYD = Group("lloyd", "Lloyd's iterations from one start", INERTIA, floor=2)
 KMEANS = Group("kmeans", "Default K-means fit, three seeds", INERTIA, floor=2, mean_floor=4)
+SEEDING = Group("seeding", "k-means++", INERTIA, floor=2)
+NEAREST = Group("nearest-centre", "K-means prediction and distances", "Mean answer", floor=2)
 
 # How long a default fit takes depends on the luck of its start, so one run fits several.
 SEEDS = range(3)
+SINGLE_ROWS = 100
 
 
 def inertia(X, centers) -> float:
@@ -62,18 +66,54 @@ def faiss_lloyd(X, threads, n_clusters, iterations) -> Trial:
     return Trial(run, lambda model: inertia(X, model.centroids), steps=lambda model: len(model.obj))
 
 
-def default_fits(library, X, threads, n_clusters) -> Trial:
-    make = kmeans_class(library, threads)
+def default_fits(library, X, threads, n_clusters, form=None, weighted=False) -> Trial:
+    make, given = kmeans_class(library, threads), FORMS[form](X) if form else X
+    weights = datasets.fractional_weights(len(X)) if weighted else None
     return Trial(
-        lambda: [make(n_clusters, random_state=seed).fit(X) for seed in SEEDS],
+        lambda: [make(n_clusters, random_state=s).fit(given, sample_weight=weights) for s in SEEDS],
         lambda models: np.mean([model_inertia(X, model) for model in models]),
     )
+
+
+def seeding(library, X, threads, n_clusters) -> Trial:
+    options = {"n_jobs": threads} if library == "bitgrove" else {}
+    choose = partial(require(f"{library}.cluster").kmeans_plusplus, **options)
+    return Trial(lambda: choose(X, n_clusters, random_state=0)[0], partial(inertia, X))
+
+
+def answers(model, method, X, form=None, one_by_one=False) -> Trial:
+    """Time a method of a model that is fitted to a few of the rows, in the same form."""
+    convert = FORMS[form] if form else np.asarray
+    answer = getattr(model.fit(convert(X[:2000])), method)
+    refuse_fallback(model)
+    if one_by_one:
+        rows = [convert(row[None]) for row in X[:SINGLE_ROWS]]
+        return Trial(lambda: [answer(row) for row in rows], np.mean)
+    return Trial(partial(answer, convert(X)), np.mean)
+
+
+def nearest(library, X, threads, n_clusters, method, **options) -> Trial:
+    start = shared_start(X[:2000], n_clusters)
+    model = kmeans_class(library, threads)(n_clusters, init=start, n_init=1, max_iter=1)
+    return answers(model, method, X, **options)
 
 
 LIBRARIES = {"bitgrove": "bitgrove", "scikit-learn": "sklearn", "intelex": "sklearnex"}
 ITERATIONS = {name: partial(lloyd, library) for name, library in LIBRARIES.items()}
 ITERATIONS["faiss"] = faiss_lloyd
 DEFAULT_FITS = {name: partial(default_fits, library) for name, library in LIBRARIES.items()}
+SEEDERS = {name: partial(seeding, LIBRARIES[name]) for name in ("bitgrove", "scikit-learn")}
+PREDICTORS = {name: partial(nearest, library) for name, library in LIBRARIES.items()}
+
+
+def tied_points(dtype):
+    """Each column takes five values."""
+    return np.rint(datasets.noise(20_000, 16, dtype)).clip(-2, 2) * 0.3
+
+
+def sorted_points(dtype):
+    X = datasets.blobs(100_000, 8, 16, dtype)
+    return X[X[:, 0].argsort()]
 
 
 def standardised(name, n_columns):
@@ -107,16 +147,42 @@ POINTS = [
     (*noise(20_000, 32), "float64", 64, 20, True),
     (*noise(50_000, 64), "float32", 1_000, 10, False),
     (*noise(20_000, 256), "float32", 256, 10, False),
+    (*blobs(100, 8, 4), "float64", 4, 2, True),
+    (*noise(1_000, 5_000), "float32", 16, 2, True),
+    (*blobs(10_000, 32, 200), "float32", 200, 5, True),
+    ("ties-20000x16", tied_points, "float64", 16, 20, True),
+    ("sorted-100000x8", sorted_points, "float64", 16, 10, True),
 ]
+# The rows that interfaces, weights and threads are varied on.
+BASE = *standardised("letter", 16), "float64", 26
+WIDE = "fashion_mnist-10000x784", partial(datasets.fashion_points, "t10k"), "float32", 100
+LONG = *blobs(1_000_000, 3, 16), "float32", 16
+TINY = *blobs(100, 8, 4), "float64", 4
+MANY = *noise(20_000, 64), "float64", 1_000
 
 
-def clustering(group, contestants, label, load, dtype, n_clusters, **options):
-    label = f"{label}-k{n_clusters}-{dtype}"
+def clustering(group, contestants, label, load, dtype, n_clusters, variant=None, **options):
+    label = f"{label}-k{n_clusters}-{variant or dtype}"
     options = {"n_clusters": n_clusters, **options}
     return Workload(group, label, partial(load, dtype), contestants, options)
+
+
+def prediction(method, label, *row, **options):
+    return clustering(NEAREST, PREDICTORS, f"{method}-{label}", *row, method=method, **options)
 
 
 WORKLOADS = [
     *(clustering(LLOYD, ITERATIONS, *row, iterations=n) for *row, n, _ in POINTS),
     *(clustering(KMEANS, DEFAULT_FITS, *row) for *row, _, wanted in POINTS if wanted),
+    clustering(LLOYD, ITERATIONS, *BASE, iterations=20).on_one_thread(),
+    clustering(LLOYD, ITERATIONS, *WIDE, iterations=10).on_one_thread(),
+    clustering(KMEANS, DEFAULT_FITS, *BASE).on_one_thread(),
+    clustering(KMEANS, DEFAULT_FITS, *BASE, "weighted", weighted=True),
+    *(clustering(KMEANS, DEFAULT_FITS, *BASE, f, form=f) for f in FORMS if f != "float64"),
+    *(clustering(SEEDING, SEEDERS, *row) for row in (TINY, BASE, LONG, WIDE)),
+    *(prediction("predict", *row) for row in (TINY, BASE, LONG, WIDE, MANY)),
+    *(prediction("transform", *row) for row in (BASE, LONG, WIDE)),
+    *(prediction("predict", *BASE, f, form=f) for f in ("float64-fortran", "pandas", "sparse")),
+    prediction("predict", *BASE, "one-row", one_by_one=True),
+    prediction("predict", *BASE, "one-row-pandas", form="pandas", one_by_one=True),
 ]
