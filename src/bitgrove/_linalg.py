@@ -28,16 +28,6 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return result
 
 
-def triangle_of(matrix: np.ndarray) -> np.ndarray:
-    """R of the QR decomposition. The rows so far can be replaced by their R."""
-    n_rows, n_columns = matrix.shape
-    triangle = matrix[:0]
-    for start, stop in blocks(n_rows, max(_STEP_WORK // (8 * n_columns**2), n_columns)):
-        checkpoint()
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix[start:stop]]), mode="r"))
-    return triangle
-
-
 def pivoted_cholesky(matrix: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray, int]:
     """L, an order and a rank, such that LLᵀ is the matrix in that order if the rank is full.
 

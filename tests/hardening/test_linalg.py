@@ -20,13 +20,6 @@ def test_product(shape):
     np.testing.assert_array_equal(_linalg.product(left, right), left @ right)
 
 
-@pytest.mark.parametrize("shape", [(100, 3), (30, 7), (5, 9)])
-def test_triangle(shape):
-    matrix = random.normal(size=shape)
-    expected = np.linalg.qr(matrix, mode="r")
-    np.testing.assert_allclose(abs(_linalg.triangle_of(matrix)), abs(expected), atol=1e-12)
-
-
 @pytest.mark.parametrize("size", [1, 8, 9, 30])
 def test_factor_and_inverse(size):
     matrix = np.atleast_2d(np.cov(random.normal(size=(size, 60))))

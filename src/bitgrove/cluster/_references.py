@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from bitgrove._input import Table, read_table
-from bitgrove._linalg import product, triangle_of
+from bitgrove._linalg import product
 from bitgrove.cluster._values import user_values
 from bitgrove.distance._vocabulary import MODULES
 
@@ -35,8 +35,7 @@ def _uniform_box(matrix: np.ndarray, same_spread: bool = False) -> Draw:
     centred = matrix / unit
     centre = centred.mean(axis=0)
     centred -= centre
-    axes = np.linalg.svd(triangle_of(centred), full_matrices=False)[2]
-    turned = product(centred, axes.T)
+    turned, axes = _principal_factors(centred)
     low, high, shape = turned.min(axis=0), turned.max(axis=0), turned.shape
     if same_spread:
         high = np.minimum(np.sqrt(3) * turned.std(axis=0), (high - low) / 2)
@@ -47,6 +46,18 @@ def _uniform_box(matrix: np.ndarray, same_spread: bool = False) -> Draw:
         return (rows * unit).astype(matrix.dtype)
 
     return draw
+
+
+def _principal_factors(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and principal axes, in any lengths that multiply to the rows.
+
+    They come from the products on the shorter side, which blur only axes too short to add to an SSE.
+    """
+    if centred.shape[0] < centred.shape[1]:
+        axes, scores = _principal_factors(centred.T)
+        return scores.T, axes.T
+    axes = np.linalg.eigh(product(centred.T, centred)).eigenvectors
+    return product(centred, axes), axes.T
 
 
 def _mixed_table(X: Any, shuffle_only: bool) -> Draw:
