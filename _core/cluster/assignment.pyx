@@ -6,6 +6,9 @@ lower bound for each group (Yinyang: Ding and others, 2015). The distance from i
 group bounds that group too (Elkan 2003). Rows that no bound settles are queued by group, so the
 tile runs on full batches. All bounds are widened by the rounding error of a distance, so the
 labels are those of a full search.
+
+With a screen, the same steps run first on the rows' sketches, which bracket each distance. Only
+rows whose brackets overlap then go through them again with exact distances.
 """
 
 cimport cython
@@ -16,6 +19,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
 
 from cluster.chunk cimport MAX_GROUPS, QUEUE, Chunk, enqueue, rows_in_chunk
+from cluster.screen cimport Bracket, Screen, screen_of
 from distance.panels cimport (
     Rows, count_vectors, new_panels, pack_targets, panel_offset, rows_of, squared_distance,
 )
@@ -29,8 +33,17 @@ from task cimport native_task
 
 import numpy as np
 
+cdef extern from * nogil:
+    Py_ssize_t shared_add "__sync_add_and_fetch"(Py_ssize_t* at, Py_ssize_t value)
+
 GROUP_STEP = max(2 * LANES, BATCH)
 GROUP_LIMIT = MAX_GROUPS
+
+
+cdef struct Found:
+    # In a screened search, `nearest` holds lower bounds, and `ceiling` bounds its first from above.
+    Nearest nearest
+    real ceiling[BATCH]
 
 
 cdef enum Purpose:
@@ -46,9 +59,10 @@ cdef class Assigner:
     `order` lists the centres group by group, ascending within each. `labels` holds any guess, and
     is updated in place; it has a batch of spare zeros at its end. `bounds` are those of an
     earlier assigner of this CPU level, with these labels, centres and groups; they are copied.
+    `sketches` are those of the points, or None.
     """
 
-    cdef object points
+    cdef object points, sketched
     cdef Rows rows
     cdef Py_ssize_t n_centres, group_size, n_groups, width, chunk_size
     cdef real widen, narrow, largest_drift
@@ -62,10 +76,14 @@ cdef class Assigner:
     cdef real[:, ::1] separation  # From each centre to the nearest other one in each group.
     cdef bint separated
     cdef real[::1] one_hot  # Infinite at `width` alone: a window on it hides any one group.
+    cdef const Screen* screen  # NULL if there is none, or it has left too much in doubt.
+    cdef Py_ssize_t n_screened, n_exact  # Searches of a group so far.
 
     def __init__(
-        self, points, centres, labels, order, Py_ssize_t group_size, bint group_bounds, bounds=None
+        self, points, sketches, centres, labels, order, Py_ssize_t group_size, bint group_bounds,
+        bounds=None,
     ):
+        cdef Py_ssize_t position
         dtype = real_dtype()
         self.points, self.rows = points, rows_of(points)
         self.labels, self.order, self.group_size = labels, order, group_size
@@ -79,7 +97,11 @@ cdef class Assigner:
 
         self.centres = centres.copy()
         self.panels = new_panels(self.n_centres, points.n_columns)
+        self.sketched = None if sketches is None else sketches.targets(self.n_centres)
+        self.screen = screen_of(self.sketched)
         self.pack_centres(0, self.n_centres)
+        for position in range(self.n_centres):
+            self.sketch_centre(position)
         self.drift = np.zeros(self.n_centres + 2 * LANES, dtype)
         self.group_stride = self.n_groups if group_bounds else 0
         if bounds is None:
@@ -110,12 +132,18 @@ cdef class Assigner:
             )
             start += LANES
 
+    cdef inline void sketch_centre(self, Py_ssize_t position) noexcept nogil:
+        if self.screen != NULL:
+            self.screen.place(self.screen.owner, &self.centres[self.order[position], 0], position)
+
     def move_centres(self, const real[:, ::1] centres):
         """Take new centres. The `assigning` task must then visit every row once."""
         cdef Py_ssize_t group, position
         cdef real furthest
         self.largest_drift = 0
         self.separated = False
+        if 2 * self.n_exact > self.n_screened:
+            self.screen = NULL
         for group in range(self.n_groups):
             furthest = 0
             for position in range(group * self.group_size, self.group_stop(group)):
@@ -136,6 +164,7 @@ cdef class Assigner:
             distance = <real>sqrt(squared_distance(old, new, n_columns))
             self.drift[label] = distance * self.widen + TINY
             memcpy(old, new, n_columns * sizeof(real))
+            self.sketch_centre(position)
         return self.drift[label]
 
     cdef inline Py_ssize_t group_stop(self, Py_ssize_t group) noexcept nogil:
@@ -146,6 +175,19 @@ cdef class Assigner:
     ) noexcept nogil:
         cdef Py_ssize_t start = group * self.group_size
         find_nearest(rows, batch, count, &self.panels[0], start, self.group_stop(group), nearest)
+
+    cdef inline void search_sketches(
+        self, const int32_t* batch, int count, Py_ssize_t group, Found* found
+    ) noexcept nogil:
+        cdef Py_ssize_t i, start = group * self.group_size
+        cdef real unit = self.screen.squared_unit
+        cdef Bracket bracket
+        self.screen.search(self.screen.owner, batch, count, start, self.group_stop(group), &bracket)
+        for i in range(BATCH):
+            found.nearest.first[i] = bracket.first[i] * unit
+            found.nearest.second[i] = bracket.second[i] * unit
+            found.nearest.position[i] = bracket.position[i]
+            found.ceiling[i] = bracket.ceiling[i] * unit
 
     def separate(self, Py_ssize_t start, Py_ssize_t stop):
         """Measure a range of centres against the groups. Cover all centres, or none."""
@@ -181,7 +223,8 @@ cdef class Assigner:
         chunk.queues = <int32_t*>malloc(self.n_groups * QUEUE * sizeof(int32_t))
         if chunk.queues == NULL:
             return -1
-        chunk.stop, chunk.n_searches = start, 0
+        chunk.stop, chunk.screening = start, False
+        chunk.n_searches[False] = chunk.n_searches[True] = 0
         while chunk.stop < stop:
             chunk.start, chunk.stop = chunk.stop, min(chunk.stop + self.chunk_size, stop)
             if assigning:
@@ -189,7 +232,10 @@ cdef class Assigner:
             else:
                 self.measure_chunk(&chunk)
         free(chunk.queues)
-        return chunk.n_searches
+        if assigning and self.screen != NULL:
+            shared_add(&self.n_exact, chunk.n_searches[False])
+            shared_add(&self.n_screened, chunk.n_searches[True])
+        return chunk.n_searches[False] + chunk.n_searches[True] // 2
 
     cdef void measure_chunk(self, Chunk* chunk) noexcept nogil:
         cdef Py_ssize_t i, n_columns = self.rows.n_columns
@@ -209,6 +255,13 @@ cdef class Assigner:
         self.age_bounds(chunk)
         if self.n_groups > 1:
             self.settle_by_group_bounds(chunk)
+        if self.screen != NULL:
+            self.search_open_rows(chunk, True)
+            self.settle_by_row_bounds(chunk)
+        self.search_open_rows(chunk, False)
+
+    cdef void search_open_rows(self, Chunk* chunk, bint screening) noexcept nogil:
+        chunk.screening = screening
         self.queue_for_own_group(chunk)
         self.search_queues(chunk, OWN_GROUP)
         if self.n_groups > 1:
@@ -233,6 +286,14 @@ cdef class Assigner:
             overlap = ~less_bits(upper, lower) & first_lanes(stop - row)
             n_open += append_run_where(chunk.open + n_open, row, overlap)
             row += LANES
+        chunk.n_open = n_open
+
+    cdef void settle_by_row_bounds(self, Chunk* chunk) noexcept nogil:
+        cdef Py_ssize_t i, row, n_open = 0
+        for i in range(chunk.n_open):
+            row = chunk.open[i]
+            chunk.open[n_open] = row
+            n_open += not self.upper[row] < self.lower[row]
         chunk.n_open = n_open
 
     cdef inline void group_bounds(
@@ -315,28 +376,33 @@ cdef class Assigner:
     cdef void search_queues(self, Chunk* chunk, Purpose purpose) noexcept nogil:
         cdef Py_ssize_t group, done, length
         cdef int32_t* batch
-        cdef Nearest nearest
+        cdef Found found
+        cdef const real* ceiling = &found.ceiling[0] if chunk.screening else &found.nearest.first[0]
         cdef int i, count
         for group in range(self.n_groups):
             length, chunk.lengths[group] = chunk.lengths[group], 0
-            chunk.n_searches += length
+            chunk.n_searches[chunk.screening] += length
             pad(chunk.queues + group * QUEUE, length)
             done = 0
             while done < length:
                 batch = chunk.queues + group * QUEUE + done
                 count = min(length - done, <Py_ssize_t>BATCH)
-                self.search(&self.rows, batch, count, group, &nearest)
+                if chunk.screening:
+                    self.search_sketches(batch, count, group, &found)
+                else:
+                    self.search(&self.rows, batch, count, group, &found.nearest)
                 if purpose == OWN_GROUP:
-                    self.restart_rows(chunk, batch, count, group, &nearest)
+                    self.restart_rows(chunk, batch, count, group, &found.nearest, ceiling)
                 elif purpose == OTHER_GROUPS:
-                    self.challenge_rows(chunk, batch, count, group, &nearest)
+                    self.challenge_rows(chunk, batch, count, group, &found.nearest, ceiling)
                 else:
                     for i in range(count):
-                        self.squared[batch[i]] = nearest.first[i]
+                        self.squared[batch[i]] = found.nearest.first[i]
                 done += BATCH
 
     cdef inline void restart_rows(
-        self, Chunk* chunk, const int32_t* batch, int count, Py_ssize_t group, Nearest* nearest
+        self, Chunk* chunk, const int32_t* batch, int count, Py_ssize_t group, Nearest* nearest,
+        const real* ceiling,
     ) noexcept nogil:
         """Give rows the nearest centre of their own group, and fresh bounds."""
         cdef real upper[BATCH]
@@ -345,7 +411,7 @@ cdef class Assigner:
         cdef real* uppers = &self.upper[0]
         cdef real* lowers = &self.lower[0]
         cdef int32_t* labels = &self.labels[0]
-        scaled_roots(nearest.first, self.widen, upper)
+        scaled_roots(ceiling, self.widen, upper)
         scaled_roots(nearest.second, self.narrow, lower)
         for i in range(count):
             row = batch[i]
@@ -360,7 +426,8 @@ cdef class Assigner:
             self.keep_group_bound(row, group, lower[i])
 
     cdef inline void challenge_rows(
-        self, Chunk* chunk, const int32_t* batch, int count, Py_ssize_t group, Nearest* nearest
+        self, Chunk* chunk, const int32_t* batch, int count, Py_ssize_t group, Nearest* nearest,
+        const real* ceiling,
     ) noexcept nogil:
         """Move rows to the nearest centre of another group, if it beats their own."""
         cdef real lower[BATCH]
@@ -377,7 +444,7 @@ cdef class Assigner:
                         row, self.group_of[self.labels[row]], real_sqrt(best[0]) * self.narrow
                     )
                     best[0], self.labels[row] = nearest.first[i], label
-                    self.upper[row] = real_sqrt(best[0]) * self.widen
+                    self.upper[row] = real_sqrt(ceiling[i]) * self.widen
                     lower[i] = real_sqrt(nearest.second[i]) * self.narrow
             self.bound_group(row, group, lower[i])
 

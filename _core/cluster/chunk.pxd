@@ -21,7 +21,8 @@ cdef struct Chunk:
     real best[MAX_CHUNK]  # The least squared distance so far, by row minus `start`.
     int32_t lengths[MAX_GROUPS]
     int32_t* queues  # QUEUE places for each group.
-    Py_ssize_t n_searches
+    bint screening  # Whether searches are of sketches.
+    Py_ssize_t n_searches[2]  # By `screening`.
 
 
 cdef inline Py_ssize_t rows_in_chunk(Py_ssize_t row_bytes) noexcept:

@@ -4,11 +4,15 @@ Each round draws a few candidates, each row with the chance of its potential: it
 squared distance to the nearest seed. The candidate that lowers the total potential most becomes a
 seed. One pass of the tile tries all candidates, and skips the rows that are less than half as far
 from their seed as it is from any candidate.
+
+With a screen, the pass runs on the rows' sketches, which bracket each candidate's gain. It is
+repeated with exact distances only if the brackets leave the winner in doubt.
 """
 
 cimport cython
 from libc.stdint cimport int32_t, uint16_t
 
+from cluster.screen cimport TAKER_BITS, Claims, Screen, screen_of
 from distance.panels cimport (
     Rows, count_vectors, find_norms, new_panels, pack, panel_offset, rows_of,
 )
@@ -26,12 +30,17 @@ cdef enum:
 
 CHUNK_SIZE = CHUNK
 
+cdef extern from *:
+    # A screened winner leads by more than exact gains are rounded, or small ones underflow.
+    const double CLEAR_LEAD "1.0002"
+    const double LEAST_LEAD "1e-9"
+
 
 @cython.final
 cdef class Seeder:
     """The state of one seeding. Row `first` is the only candidate of the first round."""
 
-    cdef object points
+    cdef object points, sketched
     cdef Rows rows
     cdef Py_ssize_t n_rows, n_seeds, n_candidates, winner, block_size
     cdef const double[::1] weights
@@ -39,11 +48,14 @@ cdef class Seeder:
     cdef real[::1] panels
     cdef real[::1] squared  # From each row to its nearest seed.
     cdef real[::1] safe  # By seed: no candidate can take a row whose `squared` is below this.
-    cdef uint16_t[::1] takers  # By row: a bit for each lane in which a candidate would take it.
+    cdef uint16_t[::1] takers  # By row: the bits of the candidates that may take it.
     cdef double[::1] potentials  # By chunk.
     cdef double[:, ::1] gains  # By block of rows and candidate: the potential it would take off.
+    cdef double[:, ::1] most_gains  # While screening, upper bounds; `gains` are then lower ones.
+    cdef const Screen* screen
+    cdef public bint screening
 
-    def __init__(self, points, weights, labels, n_seeds, n_candidates, first, block_size):
+    def __init__(self, points, sketches, weights, labels, n_seeds, n_candidates, first, block_size):
         """`labels` is zeros, with a batch to spare. It will hold each row's nearest seed."""
         self.points, self.rows, self.n_rows = points, rows_of(points), points.n_rows
         self.weights, self.labels, self.n_candidates = weights, labels, n_candidates
@@ -56,6 +68,9 @@ cdef class Seeder:
         self.potentials = np.zeros(count_blocks(self.n_rows, CHUNK))
         self.block_size = block_size
         self.gains = np.zeros((count_blocks(self.n_rows, block_size), n_candidates))
+        self.most_gains = np.zeros_like(self.gains)
+        self.sketched = None if sketches is None else sketches.targets(n_candidates)
+        self.screen = screen_of(self.sketched)
         self.pack_candidates()
 
     cdef inline double weight(self, Py_ssize_t row) noexcept nogil:
@@ -74,9 +89,13 @@ cdef class Seeder:
             self.find_safe_radii()
 
     cdef void pack_candidates(self) noexcept nogil:
+        cdef const real* row
         cdef Py_ssize_t i
         for i in range(self.n_candidates):
             pack(&self.rows, self.candidates[i], &self.panels[0], i)
+            if self.screen != NULL:
+                row = self.rows.values + self.candidates[i] * self.rows.n_columns
+                self.screen.place(self.screen.owner, row, i)
         if self.rows.starts != NULL:
             for i in range(count_vectors(self.n_candidates)):
                 find_norms(self.panel_of(i * LANES), self.rows.n_columns)
@@ -121,20 +140,22 @@ cdef class Seeder:
         return native_task(self, try_candidates)
 
     cdef Py_ssize_t try_candidates(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef Py_ssize_t n_tried = 0
+        cdef int32_t exposed[CHUNK + PADDING]
+        cdef Py_ssize_t n_exposed, n_tried = 0
         while start < stop:
-            n_tried += self.try_on_chunk(
-                start, min(start + CHUNK, stop), &self.gains[start // self.block_size, 0]
-            )
+            n_exposed = self.list_exposed(start, min(start + CHUNK, stop), exposed)
+            if self.screening:
+                self.screen_rows(exposed, n_exposed, start // self.block_size)
+            else:
+                self.try_rows(exposed, n_exposed, start // self.block_size)
+            n_tried += n_exposed
             start += CHUNK
         return n_tried
 
-    cdef Py_ssize_t try_on_chunk(
-        self, Py_ssize_t start, Py_ssize_t stop, double* gains
+    cdef Py_ssize_t list_exposed(
+        self, Py_ssize_t start, Py_ssize_t stop, int32_t* exposed
     ) noexcept nogil:
-        cdef int32_t exposed[CHUNK + PADDING]
-        cdef real gain[LANES]
-        cdef Py_ssize_t i, row, lane, first, n_exposed = 0
+        cdef Py_ssize_t i, row, n_exposed = 0
         cdef vreal safe
         cdef unsigned beyond
         for row in range(start, stop):
@@ -145,20 +166,41 @@ cdef class Seeder:
             beyond = less_bits(safe, load(&self.squared[row])) & first_lanes(stop - row)
             n_exposed += append_run_where(exposed + n_exposed, row, beyond)
         pad(exposed, n_exposed)
-        first = 0
-        while first < self.n_candidates:
-            self.try_panel(self.panel_of(first), exposed, n_exposed, gain)
-            for lane in range(min(self.n_candidates - first, <Py_ssize_t>LANES)):
-                gains[first + lane] += gain[lane]
-            first += LANES
         return n_exposed
+
+    cdef void screen_rows(
+        self, const int32_t* exposed, Py_ssize_t n_exposed, Py_ssize_t block
+    ) noexcept nogil:
+        cdef float weights[CHUNK]
+        cdef float squared[CHUNK]
+        cdef real factor = 1 / self.screen.squared_unit
+        cdef Py_ssize_t i
+        for i in range(n_exposed):
+            weights[i], squared[i] = self.weight(exposed[i]), self.squared[exposed[i]] * factor
+        cdef Claims claims = Claims(
+            n_exposed, exposed, &weights[0], &squared[0], &self.takers[0], &self.gains[block, 0],
+            &self.most_gains[block, 0],
+        )
+        self.screen.claim(self.screen.owner, &claims)
+
+    cdef void try_rows(
+        self, const int32_t* exposed, Py_ssize_t n_exposed, Py_ssize_t block
+    ) noexcept nogil:
+        cdef real gain[LANES]
+        cdef Py_ssize_t lane, first = 0
+        while first < self.n_candidates:
+            self.try_panel(first, exposed, n_exposed, gain)
+            for lane in range(min(self.n_candidates - first, <Py_ssize_t>LANES)):
+                self.gains[block, first + lane] += gain[lane]
+            first += LANES
 
     cdef inline real* panel_of(self, Py_ssize_t candidate) noexcept nogil:
         return &self.panels[panel_offset(candidate - candidate % LANES, self.rows.n_columns)]
 
     cdef void try_panel(
-        self, const real* panel, const int32_t* exposed, Py_ssize_t n_exposed, real* gains
+        self, Py_ssize_t first, const int32_t* exposed, Py_ssize_t n_exposed, real* gains
     ) noexcept nogil:
+        cdef const real* panel = self.panel_of(first)
         cdef vreal distances[BATCH]
         cdef vreal now, gain = splat(0)
         cdef Py_ssize_t done, i, count, row
@@ -169,22 +211,29 @@ cdef class Seeder:
             for i in range(count):
                 row = exposed[done + i]
                 now = splat(self.squared[row])
-                self.takers[row] |= less_bits(distances[i], now)
+                self.takers[row] |= less_bits(distances[i], now) << <size_t>first % TAKER_BITS
                 gain = gain + splat(<real>self.weight(row)) * maximum(now - distances[i], splat(0))
             done += BATCH
         store(gains, gain)
 
-    def accept(self):
-        """Make the best candidate the next seed, and give its row. `taking` must then follow."""
-        cdef Py_ssize_t block, candidate
-        cdef double gain, best = -1
+    def judge(self):
+        """Find the best of the candidates tried, and say whether it is beyond doubt."""
+        cdef Py_ssize_t candidate
+        cdef double gain, best = -1, rival = -1
         for candidate in range(self.n_candidates):
-            gain = 0
-            for block in range(self.gains.shape[0]):
-                gain += self.gains[block, candidate]
-                self.gains[block, candidate] = 0
+            gain = drain(self.gains, candidate)
             if gain > best:
                 best, self.winner = gain, candidate
+        if not self.screening:
+            return True
+        for candidate in range(self.n_candidates):
+            gain = drain(self.most_gains, candidate)
+            if self.candidates[candidate] != self.candidates[self.winner]:
+                rival = max(rival, gain)
+        return best > rival * CLEAR_LEAD + LEAST_LEAD
+
+    def accept(self):
+        """Make the best candidate the next seed, and give its row. `taking` must then follow."""
         self.seeds[self.n_seeds] = self.candidates[self.winner]
         self.n_seeds += 1
         return self.candidates[self.winner]
@@ -205,15 +254,16 @@ cdef class Seeder:
         cdef int32_t taken[CHUNK + PADDING]
         cdef vreal distances[BATCH]
         cdef Py_ssize_t row, done, i, count, n_taken = 0, lane = self.winner % LANES
+        cdef int bit = self.winner % TAKER_BITS
         cdef uint16_t any_takers = 0
         cdef real squared
         for row in range(start, stop):
             any_takers |= self.takers[row]
-        if not any_takers >> lane & 1:
+        if not any_takers >> bit & 1:
             return False
         for row in range(start, stop):
             taken[n_taken] = row
-            n_taken += self.takers[row] >> lane & 1
+            n_taken += self.takers[row] >> bit & 1
         pad(taken, n_taken)
         done = 0
         while done < n_taken:
@@ -221,7 +271,7 @@ cdef class Seeder:
             tile(&self.rows, taken + done, count, self.panel_of(self.winner), LANES, distances)
             for i in range(count):
                 row, squared = taken[done + i], (<real*>&distances[i])[lane]
-                if squared < self.squared[row]:  # Candidates in other panels share the bit.
+                if squared < self.squared[row]:  # Its bit says only that it may.
                     self.squared[row], self.labels[row] = squared, self.n_seeds - 1
             done += BATCH
         return True
@@ -238,6 +288,16 @@ cdef class Seeder:
         for i in range(8):
             total += sums[i]
         return total
+
+
+cdef double drain(double[:, ::1] gains, Py_ssize_t candidate) noexcept:
+    """Add up a candidate's gains, and clear them."""
+    cdef double total = 0
+    cdef Py_ssize_t block
+    for block in range(gains.shape[0]):
+        total += gains[block, candidate]
+        gains[block, candidate] = 0
+    return total
 
 
 cdef Py_ssize_t count_blocks(Py_ssize_t n_rows, Py_ssize_t size) noexcept:

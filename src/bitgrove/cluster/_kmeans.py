@@ -100,6 +100,7 @@ class KMeans(NumericCentreModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of ``X``: numeric rows without missing values."""
         with fitting(self, X, sample_weight) as fit:
+            fit.sample.sketch(self.n_clusters, fit.n_runs * self.max_iter, fit.pool)
 
             def run() -> Clustering:
                 start = fit.start(fit.sample, self.n_clusters)

@@ -116,7 +116,7 @@ class Partition:
         self._labels = self._guess(centres) if guess is None else guess
         self._counted = np.full_like(self._labels, -1) if saved is None else self._labels.copy()
         self._assigner = points.kernel("cluster.assignment").Assigner(
-            points, centres, self._labels, groups.order.copy(), *groups[1:], bounds
+            points, sample.sketches, centres, self._labels, groups.order.copy(), *groups[1:], bounds
         )
         self._assigning = self._assigner.assigning()
         self._move_rows = partial(

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bitgrove._core import LEVEL, cluster
 from bitgrove._core.distance.points import MAX_TARGETS, Points
 from bitgrove._input import read_weights
 from bitgrove._threads import SHARE_SECONDS, Pool, blocks
@@ -14,6 +15,8 @@ from bitgrove._threads import SHARE_SECONDS, Pool, blocks
 _SAFE_LIMIT = {4: 1e24, 8: 1e200}
 _ORIGIN_ROWS = 9
 _MOMENT_WIDTH = 64
+# Sketches pay for rows of so many bytes, that meet so many bytes of targets, so many times.
+_SKETCHED_ROW, _SKETCHED_TARGETS, _SKETCHED_PASSES = 64, 2048, 4
 
 
 @dataclass(eq=False)
@@ -62,6 +65,7 @@ class Sample(Units):
     points: Points
     weights: np.ndarray | None
     first_row: int = 0  # Where it starts, if it is one block of a larger sample.
+    sketches: Any = None
 
     def __init__(self, matrix: Any, sample_weight: Any, pool: Pool) -> None:
         self.exponent = None
@@ -80,6 +84,14 @@ class Sample(Units):
         self.origin = find_origin(origin_rows(points, 0, points.n_rows))
         self.variance = mean_variance(sum_moments(points, self.origin, pool), points.n_rows)
 
+    def sketch(self, n_targets: int, n_passes: int, pool: Pool) -> None:
+        """Keep 16-bit codes of the rows, if they will speed up so many searches of each."""
+        points = self.points
+        if self.variance > 0 and _sketches_pay(points, n_targets, n_passes):
+            self.sketches = cluster.sketches.Sketches(points, self.origin, self.variance)
+            seconds = 2 * points.n_rows * points.seconds_per_row(1)
+            pool.sum_ranges(self.sketches.encoding(), points.n_rows, seconds, seconds)
+
     @classmethod
     def block(cls, units: Units, first_row: int, matrix: Any, weights: np.ndarray | None) -> Self:
         """A run of a larger sample's rows, which are already in its units."""
@@ -90,7 +102,7 @@ class Sample(Units):
     def part(self, rows: np.ndarray) -> Self:
         """A copy of some rows, with the units, origin and variance of the whole."""
         part, matrix = object.__new__(type(self)), self.points.matrix
-        vars(part).update(vars(self))
+        vars(part).update(vars(self), sketches=None)
         part.points = Points(matrix[rows] if self.points.is_sparse else matrix.take(rows, axis=0))
         part.weights = None if self.weights is None else self.weights[rows]
         return part
@@ -98,6 +110,19 @@ class Sample(Units):
     @property
     def total_weight(self) -> float:
         return self.points.n_rows if self.weights is None else float(self.weights.sum())
+
+
+def _sketches_pay(points: Points, n_targets: int, n_passes: int) -> bool:
+    kernel = cluster.sketches
+    # The codes' vectors are at most 256 bits wide, so they gain nothing on 512 of float32.
+    return (
+        (points.dtype == np.float64 or (kernel.HALVES_FLOAT32 and LEVEL != "avx512"))
+        and not points.is_sparse
+        and points.n_columns <= kernel.MAX_COLUMNS
+        and points.row_bytes >= _SKETCHED_ROW
+        and points.row_bytes * n_targets >= _SKETCHED_TARGETS
+        and n_passes >= _SKETCHED_PASSES
+    )
 
 
 def origin_rows(points: Points, first_row: int, n_rows: int) -> np.ndarray:

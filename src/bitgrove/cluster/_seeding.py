@@ -17,6 +17,7 @@ from bitgrove.cluster._sample import Sample, check_cluster_count
 _SECONDS_TO_SKIP_ROW = 6e-10
 _MAX_TRIALS = 1024
 _BLOCKS = 256
+_TYPICAL_TRIALS = 8
 
 
 @validate_params(
@@ -74,6 +75,7 @@ def kmeans_plusplus(
     check_cluster_count(n_clusters, points.n_rows)
     with Pool(n_jobs, points.n_rows * n_clusters * points.seconds_per_row(1)) as pool:
         sample = Sample(points.matrix, sample_weight, pool)
+        sample.sketch(_TYPICAL_TRIALS, n_clusters - 1, pool)
         random = check_random_state(random_state)
         rows, _ = spread_seeds(sample, n_clusters, random, pool, n_trials=n_local_trials)
     return points.take(rows), rows
@@ -101,15 +103,21 @@ def spread_seeds(
     skipping, worst = n_rows * _SECONDS_TO_SKIP_ROW, n_rows * row_seconds
     n_chunks = min(n_rows / _BLOCKS, TASK_SECONDS / row_seconds) / kernel.CHUNK_SIZE
     block_size = math.ceil(n_chunks) * kernel.CHUNK_SIZE
-    seeder = kernel.Seeder(points, sample.weights, labels, n_seeds, n_trials, first, block_size)
+    seeder = kernel.Seeder(
+        points, sample.sketches, sample.weights, labels, n_seeds, n_trials, first, block_size
+    )
     trying, taking = seeder.trying(), seeder.taking()
 
-    rows, n_tried = np.empty(n_seeds, np.intp), n_rows
+    rows, n_tried, n_doubts = np.empty(n_seeds, np.intp), n_rows, 0
     for seed in range(n_seeds):
         if seed:
             seeder.draw(random.random_sample(n_trials))
             seconds = skipping + n_tried * row_seconds
+            seeder.screening = sample.sketches is not None and 2 * n_doubts <= seed + 2
             n_tried = pool.sum_ranges(trying, n_rows, seconds, worst, block_size)
+            while not seeder.judge():
+                seeder.screening, n_doubts = False, n_doubts + 1
+                pool.sum_ranges(trying, n_rows, seconds, worst, block_size)
         rows[seed] = seeder.accept()
         pool.sum_ranges(taking, n_rows, skipping + worst / (seed + 1), worst, block_size)
         if bar is not None:
