@@ -1,7 +1,9 @@
 """``describe_clusters``: what each cluster of a table is like, in the user's names and values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +14,7 @@ from sklearn.utils import check_scalar
 from bitgrove._input import Table, make_table, read_table
 from bitgrove._input.schema import object_array
 from bitgrove._threads import Pool
-from bitgrove.cluster._profiles import Profile, passes
+from bitgrove.cluster._profiles import Contrast, Profile, passes
 from bitgrove.cluster._values import user_table, user_values
 from bitgrove.metrics._labelings import name_clusters
 from bitgrove.tree import DecisionTreeClassifier
@@ -117,11 +119,6 @@ def describe_clusters(
     names, clusters = name_clusters(labels, table.n_rows)
     sizes = np.bincount(clusters)
 
-    def study(j: int) -> tuple[np.ndarray, list[tuple[Condition, float, float]]]:
-        profile, each = Profile(table, j, clusters, sizes), range(len(sizes))
-        typical = _typical_values(table, j, np.array(list(map(profile.typical_rows, each))))
-        return typical, [profile.contrast(cluster, digits) for cluster in each]
-
     def find_rule(cluster: int) -> tuple[str, float, float]:
         members = clusters == cluster
         tree = DecisionTreeClassifier(
@@ -133,7 +130,8 @@ def describe_clusters(
 
     n_columns = table.schema.n_columns
     with Pool(n_jobs, table.n_rows * n_columns * len(sizes) * _SECONDS_PER_CELL) as pool:
-        typical, by_column = zip(*pool.map(study, range(n_columns)), strict=True)
+        study = partial(_study, table, clusters, n_contrasts * (len(sizes) > 1), digits, pool)
+        parts = pool.map_ranges(study, n_columns, n_columns * table.n_rows * _SECONDS_PER_CELL)
         rules, precisions, coverages = zip(*pool.map(find_rule, range(len(sizes))), strict=True)
 
     summary = {
@@ -144,7 +142,9 @@ def describe_clusters(
         "precision": np.array(precisions),
         "coverage": np.array(coverages),
     }
-    contrasts = _clearest(by_column, names, n_contrasts if len(sizes) > 1 else 0, words)
+    by_cluster = zip(*(clearest for _, clearest in parts), strict=True)
+    contrasts = _tabulate([_best(chain(*c), n_contrasts) for c in by_cluster], names, words)
+    typical = chain(*(values for values, _ in parts))
     values = dict(zip(map(table.schema.label, range(n_columns)), typical, strict=True))
     key = "cluster"
     while key in values:
@@ -155,6 +155,36 @@ def describe_clusters(
         make_table(contrasts, table.library),
         _paragraphs(summary, contrasts, language),
     )
+
+
+def _study(
+    table: Table,
+    clusters: np.ndarray,
+    n_contrasts: int,
+    digits: int | None,
+    pool: Pool,
+    start: int,
+    stop: int,
+) -> tuple[list[np.ndarray], list[list[Contrast]]]:
+    """Of a range of columns: the typical values of each, and each cluster's clearest contrasts."""
+    sizes, typical = np.bincount(clusters), []
+    clearest: list[list[Contrast]] = [[] for _ in sizes]
+    to_beat = np.full(len(sizes), np.nextafter(_CLEAR_LEAD, 0) if n_contrasts else np.inf)
+    for j in range(start, stop):
+        pool.checkpoint()
+        profile = Profile(table, j, clusters, sizes)
+        typical.append(_typical_values(table, j, profile.typical_rows()))
+        for cluster in np.flatnonzero(profile.greatest_leads() > to_beat).tolist():
+            if (contrast := profile.contrast(cluster, digits)).lead > to_beat[cluster]:
+                kept = clearest[cluster] = _best([*clearest[cluster], contrast], n_contrasts)
+                if len(kept) == n_contrasts:
+                    to_beat[cluster] = kept[-1].lead
+    return typical, clearest
+
+
+def _best(contrasts: Iterable[Contrast], count: int) -> list[Contrast]:
+    """The first wins a tie."""
+    return sorted(contrasts, key=lambda contrast: -contrast.lead)[:count]
 
 
 @np.errstate(invalid="ignore")
@@ -203,22 +233,15 @@ def _word_rule(rule: Rule, met: np.ndarray, table: Table, words: Wording) -> str
     return language.conjunction.join(parts) or language.always
 
 
-def _clearest(
-    by_column: Any, names: np.ndarray, n_contrasts: int, words: Wording
-) -> dict[str, np.ndarray]:
-    shares = np.array([[found[1:] for found in column] for column in by_column])
-    leads = shares[..., 0] - shares[..., 1]
-    best = np.argsort(-leads, axis=0, kind="stable")[:n_contrasts].T
-    clusters, places = np.nonzero(np.take_along_axis(leads.T, best, axis=1) >= _CLEAR_LEAD)
-    columns = best[clusters, places]
-    conditions = [by_column[j][cluster][0] for j, cluster in zip(columns, clusters, strict=True)]
+def _tabulate(clearest: list[list[Contrast]], names: np.ndarray, words: Wording) -> dict[str, Any]:
+    found = [contrast for contrasts in clearest for contrast in contrasts]
     return {
-        "cluster": names[clusters],
-        "feature": object_array([words.schema.label(j) for j in columns]),
-        "condition": object_array(list(map(words.condition, conditions))),
-        "inside": shares[columns, clusters, 0],
-        "outside": shares[columns, clusters, 1],
-        "lead": leads[columns, clusters],
+        "cluster": names.repeat(list(map(len, clearest))),
+        "feature": object_array([words.schema.label(c.condition.column) for c in found]),
+        "condition": object_array([words.condition(c.condition) for c in found]),
+        "inside": np.array([c.inside for c in found], float),
+        "outside": np.array([c.outside for c in found], float),
+        "lead": np.array([c.lead for c in found], float),
     }
 
 

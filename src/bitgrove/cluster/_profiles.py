@@ -1,6 +1,6 @@
 """Profiles: how one column's values fall in each cluster, and in all the other rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,18 @@ _MAX_LEVELS = 5
 _STANDARD_ERRORS = 3.0
 
 
+class Contrast(NamedTuple):
+    """A condition, and the shares of a cluster and of all other rows that meet it."""
+
+    condition: Condition
+    inside: float
+    outside: float
+
+    @property
+    def lead(self) -> float:
+        return self.inside - self.outside
+
+
 def passes(table: Table, asked: Condition) -> np.ndarray:
     """The mask of the rows that meet a condition."""
     values, missing = exact_column(table, asked.column)
@@ -26,6 +38,7 @@ class Profile:
 
     def __init__(self, table: Table, j: int, clusters: np.ndarray, sizes: np.ndarray) -> None:
         self.column, self.sizes, self.n_rows = j, sizes, table.n_rows
+        self.n_others = np.maximum(self.n_rows - sizes, 1)
         self.kind = table.schema.types[j].kind if j in table.schema.types else "number"
         values, missing = exact_column(table, j)
         self.distinct, ranks, self.totals = np.unique(
@@ -36,10 +49,12 @@ class Profile:
         self.first_gap = int(missing.argmax())
         width = len(self.distinct)
         cells, self.counts = np.unique(clusters[~missing] * width + ranks, return_counts=True)
-        self.ranks = cells % max(width, 1)
+        self.owners, self.ranks = np.divmod(cells, max(width, 1))
         self.starts = cells.searchsorted(np.arange(len(sizes) + 1) * width)
         self.n_missing = np.bincount(clusters[missing], minlength=len(sizes))
         self.n_below = np.append([0], self.totals.cumsum())
+        self.ends = self.counts.cumsum()
+        self.n_before = np.append([0], self.ends)[self.starts]  # Known values, by cluster.
 
     @property
     def is_nominal(self) -> bool:
@@ -49,18 +64,30 @@ class Profile:
         span = slice(self.starts[cluster], self.starts[cluster + 1])
         return self.ranks[span], self.counts[span]
 
-    def typical_rows(self, cluster: int) -> tuple[int, int]:
-        """Rows that hold the two middle values, or twice the mode of levels, or else a gap."""
-        ranks, counts = self.cells(cluster)
-        if not len(ranks):
-            return self.first_gap, self.first_gap
-        ends = counts.cumsum()
-        middle = ends.searchsorted([(ends[-1] - 1) // 2, ends[-1] // 2], "right")
-        lower, upper = self.examples[ranks[[counts.argmax()] * 2 if self.is_nominal else middle]]
-        return lower, upper
+    def typical_rows(self) -> np.ndarray:
+        """By cluster: rows that hold the two middle values, or twice the mode, or else a gap."""
+        rows = np.full((len(self.sizes), 2), self.first_gap)
+        (filled,) = (n_known := self.sizes - self.n_missing).nonzero()
+        if self.is_nominal:
+            cells = np.lexsort((-self.counts, self.owners))[self.starts[filled], None]
+        else:
+            middles = (n_known[filled, None] - [1, 0]) // 2
+            cells = self.ends.searchsorted(self.n_before[filled, None] + middles, "right")
+        rows[filled] = self.examples[self.ranks[cells]]
+        return rows
 
-    def contrast(self, cluster: int, digits: int | None) -> tuple[Condition, float, float]:
-        """The condition whose share in the cluster most exceeds its share elsewhere, and both."""
+    def greatest_leads(self) -> np.ndarray:
+        """By cluster, a lead that `contrast` cannot exceed. It is far quicker to find."""
+        if self.is_nominal or self.n_missing.any():
+            return np.full(len(self.sizes), np.inf)
+        owners, ranks, below = self.owners, self.ranks, self.n_below
+        inside, sizes = self.ends - self.n_before[owners], self.sizes[owners]
+        under = self._leads(owners, inside, below[ranks + 1])
+        over = self._leads(owners, sizes - inside + self.counts, self.n_rows - below[ranks])
+        return np.maximum.reduceat(np.maximum(under, over), self.starts[:-1])
+
+    def contrast(self, cluster: int, digits: int | None) -> Contrast:
+        """The condition whose share in the cluster most exceeds its share elsewhere."""
         gaps = Condition(self.column, excluded=False, missing=1.0)
         n_inside, n_all = self.n_missing[cluster], self.n_missing.sum()
         options = [
@@ -69,14 +96,14 @@ class Profile:
         ]
         if len(self.cells(cluster)[0]):
             options += self._levels(cluster) if self.is_nominal else self._tails(cluster, digits)
-        scored = [(asked, *self._shares(cluster, *counts)) for asked, *counts in options]
-        return max(scored, key=lambda option: option[1] - option[2])
+        scored = [Contrast(asked, *self._shares(cluster, *counts)) for asked, *counts in options]
+        return max(scored, key=lambda option: option.lead)
 
-    def _shares(self, cluster: int, n_inside: Any, n_all: Any) -> tuple[Any, Any]:
+    def _shares(self, cluster: Any, n_inside: Any, n_all: Any) -> tuple[Any, Any]:
         size = self.sizes[cluster]
-        return n_inside / size, (n_all - n_inside) / max(self.n_rows - size, 1)
+        return n_inside / size, (n_all - n_inside) / self.n_others[cluster]
 
-    def _leads(self, cluster: int, n_inside: np.ndarray, n_all: np.ndarray) -> np.ndarray:
+    def _leads(self, cluster: Any, n_inside: np.ndarray, n_all: np.ndarray) -> np.ndarray:
         return np.subtract(*self._shares(cluster, n_inside, n_all))
 
     def _levels(self, cluster: int) -> list[tuple[Condition, int, int]]:
@@ -84,7 +111,7 @@ class Profile:
         totals, size = self.totals[ranks], self.sizes[cluster]
         leads = self._leads(cluster, counts, totals)
         pooled = totals / self.n_rows
-        errors = np.sqrt(pooled * (1 - pooled) * (1 / size + 1 / max(self.n_rows - size, 1)))
+        errors = np.sqrt(pooled * (1 - pooled) * (1 / size + 1 / self.n_others[cluster]))
         order = np.argsort(-leads, kind="stable")[:_MAX_LEVELS]
         clear = (leads > _STANDARD_ERRORS * errors) & (counts > 1)
         chosen = order[clear[order] | (order == order[0])]
