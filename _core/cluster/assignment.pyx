@@ -19,12 +19,13 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
 
 from cluster.chunk cimport MAX_GROUPS, QUEUE, Chunk, enqueue, rows_in_chunk
+from cluster.runs cimport list_rows_where
 from cluster.screen cimport Bracket, Screen, screen_of
 from distance.panels cimport (
     Rows, count_vectors, new_panels, pack_targets, panel_offset, rows_of, squared_distance,
 )
 from distance.real cimport (
-    EPSILON, INFINITY, LANES, TINY, append_run_where, append_where, first_lanes, gather, if_less,
+    EPSILON, INFINITY, LANES, TINY, append_where, first_lanes, gather, if_less,
     less_bits, load, look_up, maximum, minimum, real, real_dtype, real_sqrt, root, scatter, splat,
     store, store_first, transpose, vreal,
 )
@@ -284,7 +285,7 @@ cdef class Assigner:
             store_first(uppers + row, upper, stop - row)
             store_first(lowers + row, lower, stop - row)
             overlap = ~less_bits(upper, lower) & first_lanes(stop - row)
-            n_open += append_run_where(chunk.open + n_open, row, overlap)
+            n_open += list_rows_where(chunk.open + n_open, row, overlap)
             row += LANES
         chunk.n_open = n_open
 
@@ -411,17 +412,19 @@ cdef class Assigner:
         cdef real* uppers = &self.upper[0]
         cdef real* lowers = &self.lower[0]
         cdef int32_t* labels = &self.labels[0]
+        cdef const int32_t* order = &self.order[0]
+        cdef int32_t label, unchanged
         scaled_roots(ceiling, self.widen, upper)
         scaled_roots(nearest.second, self.narrow, lower)
         for i in range(count):
-            row = batch[i]
-            labels[row] = <int32_t>nearest.position[i]
+            row, label = batch[i], order[<int32_t>nearest.position[i]]
+            # Writing a label as it was would take its cache line from the thread that sums.
+            (&unchanged if labels[row] == label else labels + row)[0] = label
             uppers[row], lowers[row] = upper[i], lower[i]
         if self.n_groups == 1:
             return
         for i in range(count):
             row = batch[i]
-            labels[row] = self.order[labels[row]]
             chunk.best[row - chunk.start] = nearest.first[i]
             self.keep_group_bound(row, group, lower[i])
 

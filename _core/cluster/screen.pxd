@@ -23,6 +23,7 @@ cdef struct Bracket:
 
 cdef struct Claims:
     # Rows, each with a weight and a squared distance to beat, in squares of the screen's unit.
+    # The lists are padded.
     Py_ssize_t count
     const int32_t* rows
     const float* weights

@@ -12,12 +12,13 @@ repeated with exact distances only if the brackets leave the winner in doubt.
 cimport cython
 from libc.stdint cimport int32_t, uint16_t
 
+from cluster.runs cimport list_rows_where
 from cluster.screen cimport TAKER_BITS, Claims, Screen, screen_of
 from distance.panels cimport (
     Rows, count_vectors, find_norms, new_panels, pack, panel_offset, rows_of,
 )
 from distance.real cimport (
-    LANES, append_run_where, first_lanes, less_bits, load, look_up, maximum, real, real_dtype,
+    LANES, first_lanes, less_bits, load, look_up, maximum, real, real_dtype,
     splat, store, vreal,
 )
 from distance.tile cimport BATCH, PADDING, Nearest, find_nearest, pad, rounding_margin, tile
@@ -164,18 +165,18 @@ cdef class Seeder:
             row = start + i * LANES
             safe = look_up(&self.safe[0], self.n_seeds, &self.labels[row])
             beyond = less_bits(safe, load(&self.squared[row])) & first_lanes(stop - row)
-            n_exposed += append_run_where(exposed + n_exposed, row, beyond)
+            n_exposed += list_rows_where(exposed + n_exposed, row, beyond)
         pad(exposed, n_exposed)
         return n_exposed
 
     cdef void screen_rows(
         self, const int32_t* exposed, Py_ssize_t n_exposed, Py_ssize_t block
     ) noexcept nogil:
-        cdef float weights[CHUNK]
-        cdef float squared[CHUNK]
+        cdef float weights[CHUNK + BATCH]
+        cdef float squared[CHUNK + BATCH]
         cdef real factor = 1 / self.screen.squared_unit
         cdef Py_ssize_t i
-        for i in range(n_exposed):
+        for i in range(n_exposed + BATCH):
             weights[i], squared[i] = self.weight(exposed[i]), self.squared[exposed[i]] * factor
         cdef Claims claims = Claims(
             n_exposed, exposed, &weights[0], &squared[0], &self.takers[0], &self.gains[block, 0],

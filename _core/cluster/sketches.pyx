@@ -300,8 +300,7 @@ cdef class SketchedTargets:
         """Turn LANES rows' least values so that each row has a lane, and allow for the errors."""
         cdef vreal firsts[LANES]
         cdef vreal seconds[LANES]
-        cdef real norms[LANES]
-        cdef real errors[LANES]
+        cdef vreal norm, error
         cdef int i
         transpose(least.first + row, firsts)
         transpose(least.second + row, seconds)
@@ -309,36 +308,57 @@ cdef class SketchedTargets:
         for i in range(1, LANES):
             second = minimum(minimum(second, seconds[i]), maximum(first, firsts[i]))
             first = minimum(first, firsts[i])
-        for i in range(LANES):
-            norms[i] = self.rows.summary(batch[row + i]).norm
-            errors[i] = self.rows.summary(batch[row + i]).error
-        cdef vreal error = load(errors) + splat(lane_maximum(least.errors))
+        self.gather_summaries(batch + row, &norm, &error)
+        error = error + splat(lane_maximum(least.errors))
         cdef real blur = (least.mask + 8) * EPSILON  # The places have replaced the last bits.
         store(<real*>out.position + row, places_in(first, least.mask) + splat(least.start))
         store(<real*>out.first + row, floor_of(first, error, blur))
         store(<real*>out.second + row, floor_of(second, error, blur))
-        store(<real*>out.ceiling + row, ceiling_of(first, load(norms), error, blur, self.rows.margin))
+        store(<real*>out.ceiling + row, ceiling_of(first, norm, error, blur, self.rows.margin))
+
+    cdef inline vreal slacks(
+        self, const int32_t* rows, const float* squared, real target_error
+    ) noexcept nogil:
+        """How far off a tile can be, for LANES rows and targets that may be within `squared`."""
+        cdef vreal norm, error, now = load(<const real*>squared)
+        self.gather_summaries(rows, &norm, &error)
+        error = error + splat(target_error)
+        cdef vreal reach = root(now) + error
+        # The last term covers the rounding of exact distances.
+        return (
+            splat(<real>8 * self.rows.margin) * (norm + reach * reach)
+            + splat(<real>2.001) * error * (reach + error)
+            + now * splat((self.rows.n_columns + 16) * EPSILON)
+        )
+
+    cdef inline void gather_summaries(
+        self, const int32_t* rows, vreal* norms, vreal* errors
+    ) noexcept nogil:
+        cdef real lanes[2][LANES]
+        cdef int i
+        for i in range(LANES):
+            lanes[0][i] = self.rows.summary(rows[i]).norm
+            lanes[1][i] = self.rows.summary(rows[i]).error
+        norms[0], errors[0] = load(lanes[0]), load(lanes[1])
 
     cdef void claim(self, const Claims* claims, Py_ssize_t position) noexcept nogil:
         """Bound the gains of one panel."""
         cdef vreal squared[TILE_ROWS]
-        cdef vreal now, error, floor, ceiling, weight, least = splat(0), most = splat(0)
-        cdef const Summary* summary
-        cdef real margin = self.rows.margin
-        cdef real blur = (self.rows.n_columns + 16) * EPSILON  # Exact distances are rounded too.
+        cdef real slacks[LANES]
+        cdef vreal gain, slack, weight, least = splat(0), most = splat(0)
+        cdef real error = lane_maximum(self.panel(position).errors)
         cdef unsigned takers, in_use = first_lanes(self.count - position)
         cdef Py_ssize_t i, done = 0
         while done < claims.count:
+            if done % LANES == 0:
+                store(slacks, self.slacks(claims.rows + done, claims.squared + done, error))
             self.tile(claims.rows + done, position, 1, squared)
             for i in range(min(claims.count - done, <Py_ssize_t>TILE_ROWS)):
-                summary = self.rows.summary(claims.rows[done + i])
-                error = self.panel(position).errors + splat(summary.error)
-                now, floor = splat(claims.squared[done + i]), floor_of(squared[i], error, blur)
-                ceiling = ceiling_of(squared[i], splat(summary.norm), error, blur, margin)
-                weight = splat(claims.weights[done + i])
-                most = most + weight * maximum(now - floor, splat(0))
-                least = least + weight * maximum(now - ceiling, splat(0))
-                takers = ~less_bits(now, floor) & in_use
+                gain = splat(claims.squared[done + i]) - squared[i]
+                slack, weight = splat(slacks[done % LANES + i]), splat(claims.weights[done + i])
+                most = most + weight * maximum(gain + slack, splat(0))
+                least = least + weight * maximum(gain - slack, splat(0))
+                takers = ~less_bits(gain + slack, splat(0)) & in_use
                 claims.takers[claims.rows[done + i]] |= takers << position % TAKER_BITS
             done += TILE_ROWS
         for i in range(min(self.count - position, <Py_ssize_t>LANES)):

@@ -9,9 +9,10 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 
 from aligned cimport CACHE_LINE
+from cluster.runs cimport list_rows_where
 from distance.panels cimport Rows, count_vectors, rows_of
 from distance.real cimport (
-    LANES, append_run_where, less_bits, load, prefetch, real, real_dtype, root, splat, store, vreal,
+    LANES, less_bits, load, prefetch, real, real_dtype, root, splat, store, vreal,
 )
 from models.products cimport TILE_COLUMNS, TILE_ROWS, Operands, add_products, padded_width
 from models.strips cimport STRIP, STRIP_VECTORS
@@ -119,7 +120,7 @@ cdef class Moments:
         cdef size_t row
         while strip < stop and count < RUN:
             for i in range(STRIP_VECTORS):
-                count += append_run_where(
+                count += list_rows_where(
                     run.indices + count,
                     strip * STRIP + i * LANES,
                     less_bits(splat(0), load(shares + strip * stride + i * LANES)),

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from bitgrove.cluster import KMeans, _sample
+from bitgrove.cluster import KMeans, _sketches
 
 pytestmark = [
     pytest.mark.kernel,
@@ -30,10 +30,12 @@ SHAPES = {
 def assert_same_with_sketches(X, weights=None, **parameters):
     def fit(sketched):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(_sample, "_sketches_pay", lambda *_: sketched)
-            return KMeans(max_iter=8, random_state=0, **parameters).fit(X, sample_weight=weights)
+            patch.setattr(_sketches, "sketches_pay", lambda *_: sketched)
+            model = KMeans(max_iter=8, random_state=0, **parameters).fit(X, sample_weight=weights)
+            return model, model.predict(np.vstack([X, X * 1.5, X[:9] * 1e7]))
 
-    exact, screened = fit(False), fit(True)
+    (exact, expected), (screened, predicted) = fit(False), fit(True)
+    assert_array_equal(predicted, expected)
     assert_array_equal(screened.labels_, exact.labels_)
     assert_array_equal(screened.cluster_centers_, exact.cluster_centers_)
     assert (screened.inertia_, screened.n_iter_) == (exact.inertia_, exact.n_iter_)

@@ -21,7 +21,7 @@ class Groups(NamedTuple):
     row_bounds: bool  # Whether each row keeps a lower bound for each group.
 
 
-def group_centres(points: Points, centres: np.ndarray) -> Groups:
+def group_centres(points: Points, centres: np.ndarray, sketched: bool) -> Groups:
     """Make compact groups, so few that the rows' bounds take less memory than the rows."""
     kernel = points.kernel("cluster.assignment")
     row_bounds = points.is_sparse or points.n_columns > _FEW_COLUMNS
@@ -30,6 +30,7 @@ def group_centres(points: Points, centres: np.ndarray) -> Groups:
         room = (points.row_bytes + _SPARE_BYTES // points.n_rows) // points.dtype.itemsize
         n_groups = min(n_groups, max(room - 2, 1))
     worthwhile = min(_GROUP_VALUES * points.dtype.itemsize // points.row_bytes, _LARGE_GROUP)
+    worthwhile *= 2 if sketched else 1
     size = max(-(-len(centres) // n_groups), worthwhile)
     size = -(-size // kernel.GROUP_STEP) * kernel.GROUP_STEP
     order = np.arange(len(centres), dtype=np.int32)

@@ -111,7 +111,7 @@ class Partition:
         if saved is not None and saved.level == LEVEL:
             groups, bounds = saved.groups, saved.bounds
         else:
-            groups, bounds = group_centres(points, centres), None
+            groups, bounds = group_centres(points, centres, sample.sketches is not None), None
         self._groups = groups
         self._labels = self._guess(centres) if guess is None else guess
         self._counted = np.full_like(self._labels, -1) if saved is None else self._labels.copy()

@@ -5,14 +5,17 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from bitgrove._core.distance.points import Points, load_kernel
-from bitgrove._threads import Pool
+from bitgrove._core.distance.points import SPARE_LABELS, Points, load_kernel
+from bitgrove._threads import Pool, blocks
+from bitgrove.cluster import _sketches
+from bitgrove.cluster._sample import find_origin, is_safe, origin_rows
 from bitgrove.distance._blocks import walk_blocks
 from bitgrove.distance._metric import Items, Metric
 
 # Finding the columns in use pays when the centres are large and the rows have few entries.
 _LARGE_CENTRES = 100_000
 _SECONDS_PER_NEW_BYTE = 2e-10
+_SKETCHED_BYTES = 2**25  # Of rows at a time.
 
 
 class Search:
@@ -20,13 +23,33 @@ class Search:
 
     def __init__(self, points: Points, centres: np.ndarray) -> None:
         points, centres, _ = fold_unused_columns(points, centres)
-        self.points = points
+        self.points, self._centres = points, centres
         self._targets = points.kernel("distance.pairs").Targets(centres, points.is_sparse)
         self.seconds = points.n_rows * points.seconds_per_row(len(centres))
 
     def nearest(self, pool: Pool) -> np.ndarray:
         """Each row's nearest centre, the first on a tie."""
-        return self._find(pool, None)
+        points, centres = self.points, self._centres
+        if not _sketches.sketches_pay(points, len(centres), 1) or points.n_rows < len(centres):
+            return self._find(pool, None)
+        origin = find_origin(origin_rows(Points(centres), 0, len(centres)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            variance = float(np.square(centres - origin).mean())
+        if not is_safe(variance, points.dtype, 1):
+            return self._find(pool, None)
+        spans = blocks(points.n_rows, max(_SKETCHED_BYTES // points.row_bytes, len(centres)))
+        parts = (Points(points.matrix[start:stop]) for start, stop in spans)
+        return np.concatenate([self._screen(part, origin, variance, pool) for part in parts])
+
+    def _screen(self, part: Points, origin: np.ndarray, variance: float, pool: Pool) -> np.ndarray:
+        """Lloyd's first assignment, with all centres in one group."""
+        sketches, count = _sketches.sketch(part, origin, variance, pool), len(self._centres)
+        labels, order = np.zeros(part.n_rows + SPARE_LABELS, np.int32), np.arange(count, dtype="i4")
+        kernel = part.kernel("cluster.assignment")
+        assigner = kernel.Assigner(part, sketches, self._centres, labels, order, count, False)
+        seconds = part.n_rows * part.seconds_per_row(count)
+        pool.sum_ranges(assigner.assigning(), part.n_rows, seconds, seconds, SPARE_LABELS)
+        return labels[: part.n_rows]
 
     def _find(self, pool: Pool, squared: np.ndarray | None) -> np.ndarray:
         labels = np.empty(self.points.n_rows, np.int32)

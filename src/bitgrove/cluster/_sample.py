@@ -6,17 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from bitgrove._core import LEVEL, cluster
 from bitgrove._core.distance.points import MAX_TARGETS, Points
 from bitgrove._input import read_weights
 from bitgrove._threads import SHARE_SECONDS, Pool, blocks
+from bitgrove.cluster import _sketches
 
 # Variances and sums of squares between 1/limit and limit leave ample room on both sides.
 _SAFE_LIMIT = {4: 1e24, 8: 1e200}
 _ORIGIN_ROWS = 9
 _MOMENT_WIDTH = 64
-# Sketches pay for rows of so many bytes, that meet so many bytes of targets, so many times.
-_SKETCHED_ROW, _SKETCHED_TARGETS, _SKETCHED_PASSES = 64, 2048, 4
 
 
 @dataclass(eq=False)
@@ -86,11 +84,8 @@ class Sample(Units):
 
     def sketch(self, n_targets: int, n_passes: int, pool: Pool) -> None:
         """Keep 16-bit codes of the rows, if they will speed up so many searches of each."""
-        points = self.points
-        if self.variance > 0 and _sketches_pay(points, n_targets, n_passes):
-            self.sketches = cluster.sketches.Sketches(points, self.origin, self.variance)
-            seconds = 2 * points.n_rows * points.seconds_per_row(1)
-            pool.sum_ranges(self.sketches.encoding(), points.n_rows, seconds, seconds)
+        if self.variance > 0 and _sketches.sketches_pay(self.points, n_targets, n_passes):
+            self.sketches = _sketches.sketch(self.points, self.origin, self.variance, pool)
 
     @classmethod
     def block(cls, units: Units, first_row: int, matrix: Any, weights: np.ndarray | None) -> Self:
@@ -110,19 +105,6 @@ class Sample(Units):
     @property
     def total_weight(self) -> float:
         return self.points.n_rows if self.weights is None else float(self.weights.sum())
-
-
-def _sketches_pay(points: Points, n_targets: int, n_passes: int) -> bool:
-    kernel = cluster.sketches
-    # The codes' vectors are at most 256 bits wide, so they gain nothing on 512 of float32.
-    return (
-        (points.dtype == np.float64 or (kernel.HALVES_FLOAT32 and LEVEL != "avx512"))
-        and not points.is_sparse
-        and points.n_columns <= kernel.MAX_COLUMNS
-        and points.row_bytes >= _SKETCHED_ROW
-        and points.row_bytes * n_targets >= _SKETCHED_TARGETS
-        and n_passes >= _SKETCHED_PASSES
-    )
 
 
 def origin_rows(points: Points, first_row: int, n_rows: int) -> np.ndarray:
