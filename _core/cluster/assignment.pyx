@@ -19,7 +19,6 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
 
 from cluster.chunk cimport MAX_GROUPS, QUEUE, Chunk, enqueue, rows_in_chunk
-from cluster.runs cimport list_rows_where
 from cluster.screen cimport Bracket, Screen, screen_of
 from distance.panels cimport (
     Rows, count_vectors, new_panels, pack_targets, panel_offset, rows_of, squared_distance,
@@ -27,8 +26,9 @@ from distance.panels cimport (
 from distance.real cimport (
     EPSILON, INFINITY, LANES, TINY, append_where, first_lanes, gather, if_less,
     less_bits, load, look_up, maximum, minimum, real, real_dtype, real_sqrt, root, scatter, splat,
-    store, store_first, transpose, vreal,
+    store, store_first, vreal,
 )
+from distance.shuffles cimport list_rows_where, turn_square
 from distance.tile cimport BATCH, PADDING, Nearest, fill_batch, find_nearest, pad, rounding_margin
 from task cimport native_task
 
@@ -316,7 +316,7 @@ cdef class Assigner:
                 by_row[i] = maximum(
                     by_row[i], load(&self.one_hot[self.width + group - self.group_of[label]])
                 )
-        transpose(by_row, by_group)
+        turn_square(by_row, by_group)
 
     cdef void settle_by_group_bounds(self, Chunk* chunk) noexcept nogil:
         """Close the open rows that have no group within reach."""

@@ -12,7 +12,6 @@ repeated with exact distances only if the brackets leave the winner in doubt.
 cimport cython
 from libc.stdint cimport int32_t, uint16_t
 
-from cluster.runs cimport list_rows_where
 from cluster.screen cimport TAKER_BITS, Claims, Screen, screen_of
 from distance.panels cimport (
     Rows, count_vectors, find_norms, new_panels, pack, panel_offset, rows_of,
@@ -21,6 +20,7 @@ from distance.real cimport (
     LANES, first_lanes, less_bits, load, look_up, maximum, real, real_dtype,
     splat, store, vreal,
 )
+from distance.shuffles cimport list_rows_where
 from distance.tile cimport BATCH, PADDING, Nearest, find_nearest, pad, rounding_margin, tile
 from task cimport native_task
 

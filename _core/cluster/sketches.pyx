@@ -16,8 +16,9 @@ from cluster.screen cimport TAKER_BITS, Bracket, Claims, Screen
 from distance.panels cimport count_vectors
 from distance.real cimport (
     EPSILON, INFINITY, LANES, first_lanes, less_bits, load, maximum, minimum, prefetch,
-    real, real_sqrt, root, splat, store, transpose, vreal,
+    real, real_sqrt, root, splat, store, vreal,
 )
+from distance.shuffles cimport turn_square
 from distance.tile cimport BATCH
 from memory cimport address
 from task cimport native_task
@@ -302,8 +303,8 @@ cdef class SketchedTargets:
         cdef vreal seconds[LANES]
         cdef vreal norm, error
         cdef int i
-        transpose(least.first + row, firsts)
-        transpose(least.second + row, seconds)
+        turn_square(least.first + row, firsts)
+        turn_square(least.second + row, seconds)
         cdef vreal first = firsts[0], second = seconds[0]
         for i in range(1, LANES):
             second = minimum(minimum(second, seconds[i]), maximum(first, firsts[i]))

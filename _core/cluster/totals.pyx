@@ -10,9 +10,9 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from cluster.runs cimport list_rows_where
 from distance.panels cimport Rows, rows_of, squared_distance
 from distance.real cimport LANES, differing_bits, first_lanes, prefetch, real
+from distance.shuffles cimport list_rows_where
 
 cdef enum:
     CHUNK = 1024

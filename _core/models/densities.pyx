@@ -8,12 +8,14 @@ cimport cython
 from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
 from distance.panels cimport Rows, rows_of
 from distance.real cimport (
-    EPSILON, INFINITY, LANES, TINY, first_lanes, if_less, less_bits, load, maximum, real,
-    real_dtype, splat, store, transpose, vreal,
+    EPSILON, INFINITY, LANES, TINY, first_lanes, if_less, less_bits, load, maximum, prefetch,
+    real, real_dtype, splat, store, vreal,
 )
+from distance.shuffles cimport turn_square
 from models.powers cimport exponential, logarithm
 from models.strips cimport STRIP, STRIP_VECTORS, TILE_SIDE, Strip
 from task cimport native_task
@@ -26,6 +28,7 @@ cdef enum:
     # Whitening takes half a strip at a time: a whole one was bound by loads from the L2 cache.
     HALF = STRIP_VECTORS // 2
     TILE_SCORES = 6
+    SLICE = 64  # So many columns of a strip stay in the L1 cache while the components pass by.
 
 cdef enum Form:
     FULL
@@ -92,20 +95,31 @@ cdef class Densities:
             for i in range(STRIP_VECTORS):
                 peak[i] = maximum(splat(self.heights[k]) - squared[k][i] * splat(0.5), peak[i])
 
-    cdef void measure(self, Strip* columns, Py_ssize_t likely, Strip* squared) noexcept nogil:
+    cdef void measure(self, const int32_t* rows, Strip* columns, Strip* squared) noexcept nogil:
         """Find the squared Mahalanobis distances. `columns` has room for a whitened copy."""
-        cdef Py_ssize_t d = self.n_columns
+        cdef Py_ssize_t width, first = 0, d = self.n_columns, count = self.n_components
         cdef const real* means = &self.means[0]
         cdef const real* whiteners = &self.whiteners[0]
+        if self.form == FULL or self.form == TIED:
+            pack_strip(&self.rows, rows, 0, d, columns)
         if self.form == FULL:
-            self.measure_full(columns, likely, squared)
-        elif self.form == DIAGONAL:
-            sum_squares(columns, d, means, whiteners, True, self.n_components, squared)
-        elif self.form == SPHERICAL:
-            sum_squares(columns, d, means, whiteners, False, self.n_components, squared)
-        else:
+            self.measure_full(columns, 0 if self.order is None else self.labels[rows[0]], squared)
+            return
+        memset(squared, 0, count * sizeof(Strip))
+        if self.form == TIED:
             whiten(columns, d, &self.origin[0], whiteners, NULL, columns + d)
-            sum_squares(columns + d, d, means, whiteners, False, self.n_components, squared)
+            add_squares(columns + d, d, d, means, means, False, count, squared)
+            return
+        while first < d:
+            width = min(d - first, <Py_ssize_t>SLICE)
+            pack_strip(&self.rows, rows, first, width, columns)
+            if self.form == DIAGONAL:
+                add_squares(
+                    columns, width, d, means + first, whiteners + first, True, count, squared
+                )
+            else:
+                add_squares(columns, width, d, means + first, means, False, count, squared)
+            first += width
 
     cdef void find_peaks(self, Strip* values, Strip peak, Strip label) noexcept nogil:
         """Turn squared distances into weighted log densities, and find each row's greatest."""
@@ -171,8 +185,7 @@ cdef class Densities:
         if self.order is not None:
             for i in range(STRIP):
                 rows[i] = self.order[rows[i]]
-        pack_strip(&self.rows, rows, columns)
-        self.measure(columns, 0 if self.order is None else self.labels[rows[0]], values)
+        self.measure(rows, columns, values)
         self.find_peaks(values, peak, label)
         if self.labels is not None:
             for i in range(min(self.n_rows - first, STRIP)):
@@ -192,19 +205,22 @@ cdef Py_ssize_t visit(void* owner, Py_ssize_t start, Py_ssize_t stop) noexcept n
     return 0
 
 
-cdef inline void pack_strip(const Rows* rows, const int32_t* batch, Strip* columns) noexcept nogil:
-    """Turn rows into columns."""
-    cdef Py_ssize_t i, j, first, d = rows.n_columns
+cdef inline void pack_strip(
+    const Rows* rows, const int32_t* batch, Py_ssize_t start, Py_ssize_t d, Strip* columns
+) noexcept nogil:
+    """Turn `d` values of each row, from `start` on, into columns."""
+    cdef Py_ssize_t i, j, first
     cdef const real* row[LANES]
     cdef vreal square[LANES]
     for i in range(STRIP_VECTORS):
         for j in range(LANES):
-            row[j] = rows.values + batch[i * LANES + j] * d
+            row[j] = rows.values + batch[i * LANES + j] * rows.n_columns + start
         first = 0
         while first + LANES <= d:
             for j in range(LANES):
                 square[j] = load(row[j] + first)
-            transpose(square, square)
+                prefetch(row[j] + first + SLICE)
+            turn_square(square, square)
             for j in range(LANES):
                 columns[first + j][i] = square[j]
             first += LANES
@@ -271,36 +287,42 @@ cdef inline int whiten_tile(
     return n_scores
 
 
-cdef inline void sum_squares(
-    const Strip* columns, Py_ssize_t d, const real* means, const real* scales, bint scaled,
-    Py_ssize_t n_means, Strip* out,
+cdef inline void add_squares(
+    const Strip* columns, Py_ssize_t width, Py_ssize_t d, const real* means, const real* scales,
+    bint scaled, Py_ssize_t n_means, Strip* out,
 ) noexcept nogil:
-    """Give the squared distances to some means, each column `scaled` by the mean's own factor."""
+    """Add `width` columns' squared differences from means that lie `d` apart.
+
+    Each may be `scaled` by the mean's own factor.
+    """
     cdef Py_ssize_t offset, k = 0
     while k < n_means:
         offset = k * d if scaled else 0
         if k + TILE_SIDE <= n_means:
-            squares_tile(columns, d, means + k * d, scales + offset, scaled, TILE_SIDE, out + k)
+            squares_tile(
+                columns, width, d, means + k * d, scales + offset, scaled, TILE_SIDE, out + k
+            )
             k += TILE_SIDE
         else:
-            squares_tile(columns, d, means + k * d, scales + offset, scaled, 1, out + k)
+            squares_tile(columns, width, d, means + k * d, scales + offset, scaled, 1, out + k)
             k += 1
 
 
 cdef inline void squares_tile(
-    const Strip* columns, Py_ssize_t d, const real* means, const real* scales, bint scaled,
-    int n_means, Strip* out,
+    const Strip* columns, Py_ssize_t width, Py_ssize_t d, const real* means, const real* scales,
+    bint scaled, int n_means, Strip* out,
 ) noexcept nogil:
     cdef Strip sums[TILE_SIDE]
-    cdef vreal difference
+    cdef vreal values, difference
     cdef Py_ssize_t column, i, k
     for k in range(n_means):
         for i in range(STRIP_VECTORS):
-            sums[k][i] = splat(0)
-    for column in range(d):
-        for k in range(n_means):
-            for i in range(STRIP_VECTORS):
-                difference = columns[column][i] - splat(means[k * d + column])
+            sums[k][i] = out[k][i]
+    for column in range(width):
+        for i in range(STRIP_VECTORS):
+            values = columns[column][i]
+            for k in range(n_means):
+                difference = values - splat(means[k * d + column])
                 if scaled:
                     difference = difference * splat(scales[k * d + column])
                 sums[k][i] = sums[k][i] + difference * difference

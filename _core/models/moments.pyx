@@ -9,11 +9,11 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 
 from aligned cimport CACHE_LINE
-from cluster.runs cimport list_rows_where
 from distance.panels cimport Rows, count_vectors, rows_of
 from distance.real cimport (
     LANES, less_bits, load, prefetch, real, real_dtype, root, splat, store, vreal,
 )
+from distance.shuffles cimport list_rows_where
 from models.products cimport TILE_COLUMNS, TILE_ROWS, Operands, add_products, padded_width
 from models.strips cimport STRIP, STRIP_VECTORS
 from task cimport native_task

@@ -51,7 +51,7 @@ def _uniform_box(matrix: np.ndarray, same_spread: bool = False) -> Draw:
 def _principal_factors(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Scores and principal axes, in any lengths that multiply to the rows.
 
-    They come from the products on the shorter side, which blur only axes too short to add to an SSE.
+    They come from products on the shorter side, which blur only axes too short to add to an SSE.
     """
     if centred.shape[0] < centred.shape[1]:
         axes, scores = _principal_factors(centred.T)
