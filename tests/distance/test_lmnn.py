@@ -15,9 +15,10 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
+from bitgrove._core import margins
 from bitgrove._threads import Pool
 from bitgrove.distance import LMNN
-from bitgrove.distance._lmnn import _choose_targets, _Loss
+from bitgrove.distance._lmnn import _choose_targets, _evaluate
 
 WINE, CULTIVARS = load_wine(return_X_y=True)
 
@@ -37,6 +38,11 @@ def published_loss(mapped, y, targets, push_weight):
     )
 
 
+def objective(X, y, n_neighbors, width, push_weight, pool):
+    loss = margins.impostors.Loss(y, _choose_targets(X, y, n_neighbors, 1), width, push_weight)
+    return lambda mapping: _evaluate(mapping, X, loss, pool)
+
+
 def with_neighbours(model):
     return make_pipeline(model, KNeighborsClassifier(3))
 
@@ -54,7 +60,7 @@ def test_loss_is_the_published_one_even_far_from_the_origin(seed, n_rows, width,
     X += 1e5 * is_far * rng.integers(2, size=(n_rows, 1))
     mapping = rng.normal(size=(width, 5))
     with Pool(1, 0) as pool:
-        loss, _ = _Loss(X, y, _choose_targets(X, y, 2, 1), 0.3, pool)(mapping.ravel())
+        loss, _ = objective(X, y, 2, width, 0.3, pool)(mapping.ravel())
     expected = published_loss(X @ mapping.T, y, nearest_of_class(X, y, 2), 0.3)
     assert loss == pytest.approx(expected, rel=1e-9)
 
@@ -65,7 +71,7 @@ def test_gradient_is_that_of_finite_differences():
     X, y = rng.normal(size=(60, 4)), np.repeat(np.arange(4, dtype=np.int32), [30, 1, 2, 27])
     mapping = rng.normal(size=12)
     with Pool(1, 0) as pool:
-        loss = _Loss(X, y, _choose_targets(X, y, 3, 1), 0.7, pool)
+        loss = objective(X, y, 3, 3, 0.7, pool)
         assert_allclose(loss(mapping)[1], approx_fprime(mapping, lambda m: loss(m)[0]), rtol=1e-4)
 
 

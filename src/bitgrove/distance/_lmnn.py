@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -26,9 +26,12 @@ from bitgrove._linalg import product
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
 from bitgrove.distance._neighbors import nearest_neighbors
+from bitgrove.distance._pairwise import pairwise_distances
 
 # L-BFGS keeps about this many copies of the map.
 _COPIES_OF_MAP = 40
+# Up to this many rows, sorting their distances takes less time than setting up a search.
+_SMALL_CLASS = 64
 # Finding the loaded libraries takes milliseconds, as long as a small fit.
 _find_thread_pools = cache(ThreadpoolController)
 
@@ -170,19 +173,18 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
         self, points: np.ndarray, classes: np.ndarray, n_components: int, pool: Pool, bar: Any
     ) -> tuple[np.ndarray, float, int]:
         targets = _choose_targets(points, classes, self.n_neighbors, self.n_jobs)
-        loss = _Loss(points, classes, targets, self.push_weight, pool)
-        mapping, n_iter = loss.start(n_components), 0
+        mapping, n_iter = _start(points, targets, n_components), 0
         for number in range(self.n_passes):
             if number:
-                targets = _choose_targets(
-                    product(points, mapping.T), classes, self.n_neighbors, self.n_jobs
-                )
-                if np.array_equal(targets, loss.targets):
+                mapped, earlier = product(points, mapping.T), targets
+                targets = _choose_targets(mapped, classes, self.n_neighbors, self.n_jobs)
+                if np.array_equal(targets, earlier):
                     break
-                loss = _Loss(points, classes, targets, self.push_weight, pool)
+            loss = margins.impostors.Loss(classes, targets, n_components, self.push_weight)
             result = minimize(
-                loss,
+                _evaluate,
                 mapping.ravel(),
+                (points, loss, pool),
                 method="L-BFGS-B",
                 jac=True,
                 callback=None if bar is None else lambda _: bar.update(),
@@ -217,52 +219,26 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
         require_array(self.components_, "components_", np.float64, None, self._schema.n_columns)
 
 
-class _Loss:
-    """LMNN's loss and gradient as functions of the map, for rows that are sorted by class."""
+def _start(points: np.ndarray, targets: np.ndarray, n_components: int) -> np.ndarray:
+    """The identity or the principal axes, scaled so that targets are about a margin away."""
+    axes = np.eye(n_components, points.shape[1])
+    if n_components < points.shape[1]:
+        # A start need not be exact, and a full SVD of a wide table holds up Ctrl-C for long.
+        leading = randomized_svd(points, n_components, random_state=0)[2]
+        axes[: len(leading)] = leading
+    mapped = product(points, axes.T)
+    squares = sum(np.square(mapped - mapped[column]).sum() for column in targets.T)
+    return axes / (np.sqrt(squares / targets.size) or 1)
 
-    def __init__(
-        self,
-        points: np.ndarray,
-        classes: np.ndarray,
-        targets: np.ndarray,
-        push_weight: float,
-        pool: Pool,
-    ) -> None:
-        self.points, self.classes, self.targets = points, classes, targets
-        self.push_weight, self.pool = push_weight, pool
-        rows, pairs = np.indices(targets.shape)[0].ravel(), np.arange(targets.size)
-        self.is_unused = (rows == targets.ravel()).reshape(targets.shape)
-        # Times a matrix, it gives each row minus each of its targets.
-        self.differences = csr_array(
-            (np.repeat([1.0, -1], len(rows)), (np.tile(pairs, 2), np.append(rows, targets))),
-            shape=(targets.size, len(points)),
-        )
-        self.collect = self.differences.T
 
-    def start(self, n_components: int) -> np.ndarray:
-        """The identity or the principal axes, scaled so that targets are about a margin away."""
-        axes = np.eye(n_components, self.points.shape[1])
-        if n_components < self.points.shape[1]:
-            # A start need not be exact, and a full SVD of a wide table holds up Ctrl-C for long.
-            leading = randomized_svd(self.points, n_components, random_state=0)[2]
-            axes[: len(leading)] = leading
-        gaps = self.differences @ product(self.points, axes.T)
-        return axes / (np.sqrt(np.square(gaps).sum(axis=1).mean()) or 1)
-
-    def __call__(self, flat_map: np.ndarray) -> tuple[float, np.ndarray]:
-        mapped = product(self.points, flat_map.reshape(-1, self.points.shape[1]).T)
-        gaps = self.differences @ mapped
-        distances = np.einsum("ij,ij->i", gaps, gaps).reshape(self.targets.shape)
-        push = margins.impostors.Push(
-            mapped, self.classes, np.where(self.is_unused, -np.inf, distances + 1)
-        )
-        self.pool.map_ranges(push.add_rows, len(mapped), _pair_seconds(*mapped.shape))
-        pull_weight = 1 - self.push_weight
-        loss = pull_weight * distances.sum() + self.push_weight * push.losses.sum()
-        # Each impostor also pulls in the target whose margin it is inside.
-        gaps *= pull_weight + self.push_weight * push.hits.reshape(-1, 1)
-        forces = self.collect @ gaps + self.push_weight * push.forces
-        return loss, 2 * product(forces.T, self.points).ravel()
+def _evaluate(
+    flat_map: np.ndarray, points: np.ndarray, loss: Any, pool: Pool
+) -> tuple[float, np.ndarray]:
+    """The kernel's loss under a map, and its gradient."""
+    mapped = product(points, flat_map.reshape(-1, points.shape[1]).T)
+    loss.place(mapped)
+    pool.map_ranges(loss.add_rows, len(mapped), _pair_seconds(*mapped.shape))
+    return loss.finish(), 2 * product(loss.forces.T, points).ravel()
 
 
 def _pair_seconds(n_rows: int, n_components: int) -> float:
@@ -310,6 +286,14 @@ def _choose_targets(
     targets = np.repeat(np.arange(len(points))[:, None], width, axis=1)
     for start, stop in pairwise([0, *sizes.cumsum()]):
         if (k := min(width, stop - start - 1)) > 0:
-            _, found = nearest_neighbors(points[start:stop], n_neighbors=k, n_jobs=n_jobs)
+            found = _nearest_others(points[start:stop], k, n_jobs)
             targets[start:stop, :k] = start + np.sort(found, axis=1)
     return targets
+
+
+def _nearest_others(points: np.ndarray, k: int, n_jobs: int | None) -> np.ndarray:
+    if len(points) > _SMALL_CLASS:
+        return nearest_neighbors(points, n_neighbors=k, n_jobs=n_jobs)[1]
+    distances = pairwise_distances(points, n_jobs=1)
+    np.fill_diagonal(distances, np.inf)
+    return distances.argsort(kind="stable")[:, :k]
