@@ -13,6 +13,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from aligned cimport take_aligned
 from distance.elementary cimport magnitude
 from distance.real cimport (
     LANES, first_lanes, less_bits, load, maximum, minimum, prefetch, root, splat, store, vreal,
@@ -86,11 +87,16 @@ cdef class Index:
             self.keys = <uint32_t*>take(self.owned, self.n_slots * sizeof(uint32_t))
         self.sizes = <double*>take(self.owned, self.width * sizeof(double))
         self.starts = <uint32_t*>take(self.owned, (self.n_slots + <size_t>2) * sizeof(uint32_t))
+        if self.keys == NULL and 0 < n_entries == (stop - start) * n_columns:
+            self.values = <double*>take_aligned(self.owned, n_columns * self.width * sizeof(double))
+            with nogil:
+                self.post_whole_rows()
+            return
         cdef list scratch = []
         cdef uint16_t* counts = <uint16_t*>take(scratch, (self.n_slots + 1) * sizeof(uint16_t))
         with nogil:
             n_entries = self.lay_out()
-        self.values = <double*>take(self.owned, n_entries * sizeof(double))
+        self.values = <double*>take_aligned(self.owned, n_entries * sizeof(double))
         self.positions = <uint16_t*>take(self.owned, n_entries * sizeof(uint16_t))
         with nogil:
             self.post(counts)
@@ -136,6 +142,18 @@ cdef class Index:
                     self.positions[place] = target
                 self.values[place] = row.values[entry]
 
+    cdef void post_whole_rows(self) noexcept nogil:
+        """Every target has every column, so the postings are their transpose."""
+        cdef Py_ssize_t target, column, n_columns = self.n_slots, width = self.width
+        cdef const double* rows = self.targets.values + self.targets.starts[0]
+        for target in range(self.targets.count):
+            self.sizes[target] = self.targets.sizes[target]
+        for column in range(n_columns + 2):
+            self.starts[column] = min(column, n_columns) * width
+        for column in range(n_columns):
+            for target in range(self.targets.count):
+                self.values[column * width + target] = rows[target * n_columns + column]
+
     def fill(
         self, int formula, double n_places, bint exact, items, Py_ssize_t start, Py_ssize_t stop,
         out, Py_ssize_t first,
@@ -161,7 +179,7 @@ cdef class Index:
             start = self.starts[slot]
             length = self.starts[slot + 1] - start
             prefetch(self.values + start)
-            prefetch(self.positions + start)
+            prefetch(self.positions + (0 if length == self.width else start))
             matches[n_matches] = Match(values[entry], start, length)
             n_matches += length != 0
         return n_matches
@@ -375,6 +393,12 @@ def compress(const floating[:, ::1] dense):
         for i in range(dense.shape[0]):
             for j in range(dense.shape[1]):
                 count += dense[i, j] != 0
+    if count == dense.shape[0] * dense.shape[1]:
+        return (
+            np.asarray(dense, np.float64).reshape(-1),
+            np.tile(np.arange(dense.shape[1], dtype=np.int32), dense.shape[0]),
+            np.arange(dense.shape[0] + 1, dtype=np.int64) * dense.shape[1],
+        )
     # One more place takes the zeros that follow the last entry.
     cdef double[::1] values = np.empty(count + 1)
     cdef int32_t[::1] columns = np.empty(count + 1, np.int32)

@@ -50,6 +50,18 @@ def test_agrees_with_scipy_on_the_dense_rows(seed, n_rows, n_columns, density, w
 
 
 @pytest.mark.kernel
+@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("n_dense", [3, 70, 200])
+@pytest.mark.parametrize("share_of_zeros", [0, 0.4])
+def test_dense_rows_on_either_side_of_many_sparse_ones(name, n_dense, share_of_zeros):
+    X, rng = random_rows(0, 1500, 60, 0.02), np.random.default_rng(1)
+    dense = rng.normal(size=(n_dense, 60)) * (rng.random((n_dense, 60)) >= share_of_zeros)
+    distances = pairwise_distances(X, dense, name)
+    assert_allclose(distances, cdist(X.toarray(), dense, name), rtol=1e-11)
+    assert_array_equal(pairwise_distances(dense, X, name, n_jobs=3), distances.T)
+
+
+@pytest.mark.kernel
 @pytest.mark.parametrize("name", [*METRICS, "jaccard"])
 def test_many_chunks_on_many_threads(name):
     X = random_rows(0, 5300, 60, 0.02)

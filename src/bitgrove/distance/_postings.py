@@ -1,7 +1,7 @@
 """Sparse rows, and targets that measure them through inverted indexes."""
 
 from dataclasses import dataclass, replace
-from threading import Lock
+from threading import Lock, local
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,9 @@ _NARROW_CHUNK = 1024
 _WIDE_CHUNK = 4096
 # Up to this many items are indexed themselves, rather than many more targets.
 _FEW_ITEMS = 16
+# So are rows that have this share of the columns, whose postings are added in vectors.
+_DENSE_SHARE = 0.25
+_BAND = 64
 # Rows may all be so close that each pair is merged. Ctrl-C is seen after this many values of that.
 _MERGED_VALUES = 1e8
 
@@ -104,7 +107,7 @@ class SparseTargets:
         self.measure = measure
         self.targets = targets
         self._indexes: dict[tuple[int, int], Any] = {}
-        self._few: tuple[Any, Any] = (None, None)
+        self._band = local()
         self._lock = Lock()
 
     def __len__(self) -> int:
@@ -116,8 +119,14 @@ class SparseTargets:
         exact = items.exact and self.targets.exact
         settings = FORMULAS[self.measure.formula], self.measure.n_places, exact
         first, last = first_target, first_target + out.shape[1]
-        if len(items) <= min(_FEW_ITEMS, len(self) // _FEW_ITEMS):
-            self._index_few(items).fill(*settings, self.targets, first, last, out.T, start)
+        if self._prefers_items(items):
+            for top, bottom in blocks(stop - start, _BAND):
+                index = self._index_band(items, start + top, start + bottom)
+                n_merged = (bottom - top) * (items.mean_length + self.targets.mean_length)
+                for left, right in blocks(last - first, int(_MERGED_VALUES / (n_merged + 1)) + 1):
+                    checkpoint()
+                    block = out[top:bottom, left:right].T
+                    index.fill(*settings, self.targets, first + left, first + right, block, 0)
             return
         size = _WIDE_CHUNK if out.shape[1] >= _WIDE_CHUNK else _NARROW_CHUNK
         n_merged = min(size, len(self)) * (items.mean_length + self.targets.mean_length)
@@ -141,9 +150,18 @@ class SparseTargets:
                     self._indexes[chunk] = index
         return self._indexes[chunk]
 
-    def _index_few(self, items: SparseRows) -> Any:
-        indexed, index = self._few
-        if indexed is not items:
-            index = kernel.Index(items, 0, len(items), self.measure.n_columns)
-            self._few = items, index
-        return index
+    def _prefers_items(self, items: SparseRows) -> bool:
+        """Whether to index the items instead: if they are very few, or only they are dense."""
+        if len(items) <= min(_FEW_ITEMS, len(self) // _FEW_ITEMS):
+            return True
+        are_dense = (
+            self.targets.mean_length < _DENSE_SHARE * self.measure.n_columns <= items.mean_length
+        )
+        return are_dense and len(self) >= _NARROW_CHUNK
+
+    def _index_band(self, items: SparseRows, start: int, stop: int) -> Any:
+        """Each thread keeps its last one, since it goes on to further targets."""
+        if getattr(self._band, "key", None) != (items, start, stop):
+            self._band.index = kernel.Index(items, start, stop, self.measure.n_columns)
+            self._band.key = items, start, stop
+        return self._band.index
