@@ -6,6 +6,7 @@ a whole vector of targets at once, in half the time of a population count for ea
 
 import numpy as np
 
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -31,6 +32,8 @@ cdef extern from "mixed/lanes.h" nogil:
     vkey count_equal_keys(vkey counts, vkey v, int64_t x)
     void add_keys(int32_t* totals, vkey counts, bint afresh)
     vreal load_counts(const int32_t* source)
+    void stream(double* target, vreal v)
+    void end_streaming()
 
 
 ctypedef fused code:
@@ -54,6 +57,11 @@ cdef enum:
     # The most columns whose counts fit in a byte.
     BYTE_RUN = 255
     BIT_RUN = 255 // 8
+    # Rows up to this long are counted faster than results are written through the cache.
+    QUICK_BYTES = 32
+    # A result of this size leaves the cache before it is read. Twice as much gets fresh pages from
+    # the C library, and those are in the cache from being zeroed.
+    STREAMED_BYTES = 1 << 24
 
 PANEL_WIDTH = WIDTH
 
@@ -138,35 +146,52 @@ cdef inline void count_panel(
 
 cdef inline void write_row(
     Formula formula, const int32_t* counts, double size, const double* target_sizes,
-    double n_places, double* out, Py_ssize_t count,
+    double n_places, double* out, Py_ssize_t count, bint streamed,
 ) noexcept nogil:
     """Hamming's formulas are so short that each gets a loop without the choice in it."""
     if formula == HAMMING:
-        write_by(HAMMING, counts, size, target_sizes, n_places, out, count)
+        write_by(HAMMING, counts, size, target_sizes, n_places, out, count, streamed)
     elif formula == HAMMING_COUNT:
-        write_by(HAMMING_COUNT, counts, size, target_sizes, n_places, out, count)
+        write_by(HAMMING_COUNT, counts, size, target_sizes, n_places, out, count, streamed)
     else:
-        write_by(formula, counts, size, target_sizes, n_places, out, count)
+        write_by(formula, counts, size, target_sizes, n_places, out, count, streamed)
 
 
 cdef inline void write_by(
     Formula formula, const int32_t* counts, double size, const double* target_sizes,
-    double n_places, double* out, Py_ssize_t count,
+    double n_places, double* out, Py_ssize_t count, bint streamed,
+) noexcept nogil:
+    cdef Py_ssize_t j = 0
+    while streamed and <size_t>out % 16 == 0 and j + LANES <= count:
+        stream(out + j, measure_counts(formula, counts, size, target_sizes, n_places, j))
+        j += LANES
+    while j + LANES <= count:
+        store(out + j, measure_counts(formula, counts, size, target_sizes, n_places, j))
+        j += LANES
+    if j < count:
+        store_first(
+            out + j, measure_counts(formula, counts, size, target_sizes, n_places, j), count - j
+        )
+
+
+cdef inline vreal measure_counts(
+    Formula formula, const int32_t* counts, double size, const double* target_sizes,
+    double n_places, Py_ssize_t first,
 ) noexcept nogil:
     """The counts are of shared bits, or of equal codes if there are no `target_sizes`."""
-    cdef vreal shared, differing, others = splat(0)
-    cdef Py_ssize_t j = 0
-    while j < count:
-        shared = load_counts(counts + j)
-        if target_sizes == NULL:
-            differing = splat(n_places) - shared
-        else:
-            others = load(target_sizes + j)
-            differing = (splat(size) + others) - (shared + shared)
-        store_first(
-            out + j, measure_sets(formula, differing, splat(size), others, n_places), count - j
-        )
-        j += LANES
+    cdef vreal differing, other_sizes = splat(0), shared = load_counts(counts + first)
+    if target_sizes == NULL:
+        differing = splat(n_places) - shared
+    else:
+        other_sizes = load(target_sizes + first)
+        differing = splat(size) + other_sizes - (shared + shared)
+    return measure_sets(formula, differing, splat(size), other_sizes, n_places)
+
+
+cdef bint is_streamed(block, Py_ssize_t row_bytes) except -1:
+    """Whether to write a block past the cache, judged by the matrix that it is part of."""
+    cdef Py_ssize_t n_bytes = getattr(block.base, "nbytes", block.nbytes)
+    return row_bytes <= QUICK_BYTES and STREAMED_BYTES <= n_bytes < 2 * STREAMED_BYTES
 
 
 cdef void fill_block(
@@ -180,6 +205,7 @@ cdef void fill_block(
     cdef Py_ssize_t n_panels = SPAN_BYTES // (WIDTH * sizeof(code) * max(n_columns, 1))
     cdef Py_ssize_t span = min(max(n_panels, 1) * WIDTH, <Py_ssize_t>SPAN)
     cdef bint packed = target_sizes != NULL
+    cdef bint streamed = is_streamed(out.base, n_columns * sizeof(code))
     if not (
         panels.shape[1] == n_columns and panels.shape[2] == WIDTH and out.shape[0] == n_rows
         and width <= panels.shape[0] * WIDTH
@@ -200,10 +226,11 @@ cdef void fill_block(
                     write_row(
                         formula, counts + i * SPAN, sizes[row + i] if packed else 0,
                         target_sizes + first if packed else NULL, n_places, &out[row + i, first],
-                        count,
+                        count, streamed,
                     )
                 row += TILE_ROWS
             first += span
+        end_streaming()
 
 
 def fill_bits(
@@ -261,7 +288,7 @@ cdef void fill_along(
                     counts[j] = count_pair(&rows[i, 0], &others[first + j, 0], n_columns, packed)
                 write_row(
                     formula, counts, sizes[i] if packed else 0,
-                    &span_sizes[0] if packed else NULL, n_places, &out[i, first], count,
+                    &span_sizes[0] if packed else NULL, n_places, &out[i, first], count, False,
                 )
             first += SPAN
 
@@ -426,6 +453,9 @@ cdef inline bint all_finite(const number[:, ::1] rows) noexcept:
 def count_differing_characters(str a not None, str b not None):
     """Compare two strings as far as the shorter goes."""
     cdef Py_ssize_t i, count = 0
+    cdef const void* first = PyUnicode_DATA(a)
+    cdef const void* second = PyUnicode_DATA(b)
+    cdef int a_kind = PyUnicode_KIND(a), b_kind = PyUnicode_KIND(b)
     for i in range(min(len(a), len(b))):
-        count += <Py_UCS4>a[i] != <Py_UCS4>b[i]
+        count += PyUnicode_READ(a_kind, first, i) != PyUnicode_READ(b_kind, second, i)
     return count

@@ -18,6 +18,18 @@ SIMD_INLINE vdouble divide_counts(vdouble counts, double divisor) {
 #endif
 }
 
+/* Store at a multiple of 16 bytes, without first reading the line into the cache. `end_streaming`
+ * must follow the last one. */
+#ifdef __SSE2__
+SIMD_INLINE void stream(double *to, vdouble v) {
+    UNROLLED for (int i = 0; i < DOUBLE_LANES; i += 2) _mm_stream_pd(to + i, (__m128d){v[i], v[i + 1]});
+}
+#define end_streaming _mm_sfence
+#else
+#define stream vdouble_store
+#define end_streaming()
+#endif
+
 typedef uint8_t vbyte __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 typedef vdouble_bits vkey;
 
@@ -55,7 +67,11 @@ ADD_LANES(add_bytes, vbyte, VECTOR_BYTES)
 ADD_LANES(add_keys, vkey, DOUBLE_LANES)
 
 SIMD_INLINE vdouble load_counts(const int32_t *from) {
+#if VECTOR_BYTES == 32 /* GCC would convert two halves and join them. */
+    return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from));
+#else
     return __builtin_convertvector(*(const vindex *)from, vdouble);
+#endif
 }
 
 /* The number of bits that each byte of `v` shares with `x`. `tables[n]` gives that number for the

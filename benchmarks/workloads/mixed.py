@@ -252,6 +252,8 @@ def set_workloads():
     for shape in (100, 100, 32), (200, 200, 5000), (1, 1_000_000, 64):
         label, load = "bits-{}x{}-d{}".format(*shape), partial(codes, *shape, 2)
         yield workload(SETS, label, load, "hamming", SCIPY | BIT_PEERS["hamming"])
+    for metric in "rogerstanimoto", "russellrao", "sokalsneath", "yule":
+        yield workload(SETS, "bits-1000x1000-d64", partial(codes, 1000, 1000, 64, 2), metric, SCIPY)
     for form in "float32", "float64-fortran", "pandas", "polars":
         load = partial(reformed, form, partial(codes, 2000, 2000, 32, 4))
         yield workload(SETS, f"codes-2000x2000-d32-4levels-{form}", load, "hamming", SCIPY)

@@ -204,3 +204,10 @@ def test_hamming_count(a, b, count):
 def test_bad_input_is_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n_levels", [2, 5])
+def test_a_matrix_that_is_written_past_the_cache(n_levels):
+    rows = np.random.default_rng(0).integers(n_levels, size=(1501, 9))
+    assert np.array_equal(pairwise_distances(rows, metric="hamming"), cdist(rows, rows, "hamming"))
