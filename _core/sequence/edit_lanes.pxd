@@ -20,7 +20,7 @@ cdef enum:
     # Strings must be shorter than this, and so must a block, so that counts fit 16 bits.
     BLOCK_LENGTH = 16384
     # Texts that fill a block when patterns need stripes, so that the carries stay in the cache.
-    STRIPED_LENGTH = 1536
+    STRIPED_LENGTH = 2560
     TOO_FAR = 32767
     # The last group may be wider than what is left of a chunk.
     RISES_WIDTH = CHUNK + 160
@@ -205,6 +205,11 @@ cdef inline void mark_too_far(const Lane* lane, int16_t* rises) noexcept nogil:
         rises[i] = TOO_FAR
 
 
+cdef inline int64_t farthest_stray(int64_t length, int64_t other) noexcept nogil:
+    """How far a best path can run ahead in one string, as it costs at most the longer's length."""
+    return length - min(length, other) // 2
+
+
 cdef inline int run_group(
     const Recurrence* recurrence, const Fit* fit, const Lane* lane, const Block* block,
     const Group* group, Watch* watch,
@@ -214,7 +219,7 @@ cdef inline int run_group(
     cdef int32_t marked[8 * GROUP_BYTES]
     cdef int32_t open_texts[BLOCK_TEXTS]
     cdef int64_t limit = block.limit, shortest = BLOCK_LENGTH, longest = 0, top = 0
-    cdef int64_t i, text, length, start, stop, n_marked, n_kept, n_open = 0
+    cdef int64_t i, text, length, start, stop, below, above, n_marked, n_kept, n_open = 0
     cdef int16_t* rises
     for i in range(group.count):
         length = group.spans[group.order[group.first + i]].length
@@ -244,10 +249,14 @@ cdef inline int run_group(
                 mark_too_far(lane, rises)
                 continue
             if Fit is Striped:
-                length = min(stop - start, top + 64 + limit)
+                below = above = limit
+                if Recurrence is Edits:
+                    below = min(limit, farthest_stray(longest, stop - start))
+                    above = min(limit, farthest_stray(stop - start, shortest))
+                length = min(stop - start, top + 64 + above)
                 if top:
-                    reset_carries(block.carries, start + top + limit, start + length)
-                start, stop = start + max(top - limit, 0), start + length
+                    reset_carries(block.carries, start + top + above, start + length)
+                start, stop = start + max(top - below, 0), start + length
             run_text(recurrence, fit, block, start, stop, top == 0, &in_pattern[0], rises)
             # A path within the limit crosses this row no more than twice the limit from its end.
             if Fit is Striped and top + 64 < longest:

@@ -135,6 +135,16 @@ def test_trimmed_bands_keep_paths_that_stray_from_the_diagonal(alphabet):
         assert np.array_equal(found, np.minimum(truth, cutoff + 1))
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("length", [70, 129, 256, 401])
+def test_shifted_copies_are_found_up_to_the_edge_of_the_band(length):
+    text = "".join(map(chr, range(0x4E00, 0x4E00 + 2 * length)))
+    shifts = [0, 1, length // 4, *range(length // 2 - 3, length // 2 + 3)]
+    X = [text[i : i + length + extra] for i in shifts for extra in (-5, 0, 1, 60)]
+    for part in X, X[1::4]:
+        assert np.array_equal(pairwise_distances(X, part[:], "levenshtein"), expected(X, part))
+
+
 def test_long_strings_that_are_alike_take_little_work():
     a = "".join(np.random.default_rng(0).choice(list("acgt"), 1_000_000))
     assert levenshtein("x" + a[:500_000] + a[500_003:] + "y", a) == 5
