@@ -1,9 +1,12 @@
 """Passes over counts or probabilities. Each array of counts comes with its total."""
 
-from libc.float cimport DBL_MAX, DBL_MIN
+from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
+from libc.math cimport M_LN2
 
-from distance.elementary cimport load_first, logarithm
-from distance.real cimport INFINITY, LANES, if_less, load, splat, store, vreal
+from distance.elementary cimport load_first, logarithm, split_exponent
+from distance.real cimport (
+    INFINITY, LANES, first_lanes, if_less, less_bits, load, splat, store, store_first, vreal,
+)
 
 cdef enum:
     N_SUMS = 8  # The same at every CPU level, so that all round alike.
@@ -34,6 +37,10 @@ def add_up(const double[::1] counts):
     return total, low == 0 and total == total
 
 
+cdef inline vreal load_some(const double* source, Py_ssize_t count) noexcept nogil:
+    return load(source) if count == LANES else load_first(source, count)
+
+
 cdef inline vreal term_of(vreal share, vreal ratio) noexcept nogil:
     """share × log(ratio), which is 0 where the share is, even if the ratio is NaN."""
     ratio = if_less(splat(DBL_MIN), ratio, ratio, splat(DBL_MIN))
@@ -57,16 +64,32 @@ cdef inline double add_terms(
     cdef double total = 0
     while i < n:
         count = min(n - i, <Py_ssize_t>LANES)
-        if count == LANES:
-            a, b = load(&p[i]), load(&q[i])
-        else:
-            a, b = load_first(&p[i], count), load_first(&q[i], count)
+        a, b = load_some(&p[i], count), load_some(&q[i], count)
         a = terms_of(kind, a / splat(p_total), b / splat(q_total))
         store(sums + (i & N_SUMS - 1), load(sums + (i & N_SUMS - 1)) + a)
         i += LANES
     for i in range(N_SUMS):
         total += sums[i]
     return total
+
+
+def surprise(const double[::1] shares, double unit, double[::1] out):
+    """Write -log(share) / unit. Says whether all the shares are from 0 to 1."""
+    cdef Py_ssize_t i = 0, count, n = min(shares.shape[0], out.shape[0])
+    cdef vreal share, exponent, mantissa, result
+    cdef unsigned valid = first_lanes(LANES)
+    with nogil:
+        while i < n:
+            count = min(n - i, <Py_ssize_t>LANES)
+            share = load_some(&shares[i], count)
+            valid &= less_bits(share, splat(1 + DBL_EPSILON)) & ~less_bits(share, splat(0))
+            # The factor makes subnormal numbers normal. Powers of two give whole bits.
+            mantissa = split_exponent(share * splat(2.0 ** 64), &exponent)
+            result = (splat(64) - exponent) * splat(M_LN2 / unit)
+            result -= logarithm(mantissa) * splat(1 / unit)
+            store_first(&out[i], if_less(splat(0), share, result, splat(INFINITY)), count)
+            i += LANES
+    return valid == first_lanes(LANES)
 
 
 def entropy(const double[::1] p, double total):

@@ -77,3 +77,18 @@ def test_capacity_names_its_troubles():
         info.channel_capacity([[1, 0.5], [0, 0.5]])
     with pytest.warns(ConvergenceWarning, match="may still be"):
         info.channel_capacity([[1, 0], [0.5, 0.5]], max_iter=1)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("size", [1, 7, 20_001])
+def test_vector_logarithms_are_numpys_to_rounding(size):
+    p, q = np.exp(-(np.random.default_rng(0).uniform(0, 6.6, (2, size)) ** np.array([[3.5], [1]])))
+    with np.errstate(divide="ignore"):
+        np.testing.assert_allclose(info.self_information(p), -np.log2(p), rtol=2e-15)
+    assert info.entropy(counts=q, base=math.e) == approx(stats.entropy(q), rel=1e-13)
+    assert info.kl_divergence(p, q, base=math.e) == approx(stats.entropy(p, q), rel=1e-12)
+
+
+def test_powers_of_two_give_whole_bits():
+    powers = np.arange(1075)
+    assert np.array_equal(info.self_information(np.ldexp(1.0, -powers)), powers)

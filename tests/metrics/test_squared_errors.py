@@ -37,3 +37,14 @@ def test_far_from_the_origin():
 def test_a_sum_beyond_float64_is_infinite():
     rows = np.random.default_rng(0).normal(size=(50, 2)) * 1e200
     assert sum_of_squared_errors(rows, np.arange(50) % 3) == np.inf
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_light_outlier_costs_no_digits(dtype):
+    X = np.random.default_rng(0).normal(size=(200, 19)).astype(dtype)
+    X[-1], weights = 1e9, np.append(np.ones(199), 1e-20)
+    errors = X - np.average(X, axis=0, weights=weights)
+    expected = weights @ np.square(errors).sum(axis=1)
+    found = sum_of_squared_errors(X, np.zeros(200), sample_weight=weights)
+    assert found == pytest.approx(expected, rel=1e-12)

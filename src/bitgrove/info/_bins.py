@@ -30,11 +30,11 @@ class _Sorted(NamedTuple):
     running_weights: np.ndarray | None  # The weight before each value, and then the total.
     missing: float
 
-    def weigh(self, ends: np.ndarray) -> np.ndarray:
+    def weigh(self, *ends: np.ndarray) -> np.ndarray:
         """The weight of each run when the values are cut at ``ends``, then that of missing rows."""
-        limits = np.concatenate([[0], ends, [len(self.values)]]).astype(np.intp)
+        limits = np.concatenate([[0], *ends, [len(self.values)]])
         before = limits if self.running_weights is None else self.running_weights[limits]
-        return np.append(np.diff(before), self.missing)
+        return np.concatenate([before[1:] - before[:-1], [self.missing]])
 
 
 def bin_column(reference: Sample, current: Sample, j: int, bins: Any) -> Bins:
@@ -54,7 +54,7 @@ def bin_column(reference: Sample, current: Sample, j: int, bins: Any) -> Bins:
         return _bin_at_cuts(samples, _to_single(cuts) if single else cuts, column_type)
     if len(samples[0].values):
         return _bin_at_quantiles(samples, bins, column_type)
-    return _make_bins(["(unseen)"], ["unseen"], [sample.weigh(np.empty(0)) for sample in samples])
+    return _make_bins(["(unseen)"], ["unseen"], [sample.weigh() for sample in samples])
 
 
 def _to_single(values: np.ndarray) -> np.ndarray:
@@ -132,9 +132,7 @@ def _bin_at_quantiles(samples: list[_Sorted], n_bins: int, column_type: ColumnTy
     names = _name_values(np.concatenate([lowest, tops]), column_type)
     intervals = [f"{'(' if i else '['}{a}, {b}]" for i, (a, b) in enumerate(pairwise(names))]
     weights = [
-        sample.weigh(
-            np.append(sample.values.searchsorted(lowest), sample.values.searchsorted(tops, "right"))
-        )
+        sample.weigh(sample.values.searchsorted(lowest), sample.values.searchsorted(tops, "right"))
         for sample in samples
     ]
     labels = [f"< {names[0]}", *intervals, f"> {names[-1]}"]
@@ -144,17 +142,20 @@ def _bin_at_quantiles(samples: list[_Sorted], n_bins: int, column_type: ColumnTy
 def _choose_tops(reference: _Sorted, n_bins: int) -> np.ndarray:
     """The highest reference value of each bin."""
     values, running = reference.values, reference.running_weights
-    is_last = np.append(values[1:] != values[:-1], True)
-    if np.count_nonzero(is_last) <= n_bins:
-        return values[is_last]
+    rises = values[1:] != values[:-1]
+    if np.count_nonzero(rises) < n_bins:
+        return values[np.append(rises, True)]
     steps = np.arange(1, n_bins + 1)
     if running is None:
         places = (steps * len(values) - 1) // n_bins
     else:  # The margin keeps a quantile that falls between two rows from depending on rounding.
         places = running[1:].searchsorted(running[-1] / n_bins * steps * (1 - 1e-12))
     tops = values[places]
+    repeated = tops[1:][tops[1:] == tops[:-1]]
+    if not len(repeated) and tops[-1] == values[-1]:
+        return tops
     # A value that spans several quantiles gets a bin of its own, or it would swallow those below.
-    below = values.searchsorted(tops[1:][tops[1:] == tops[:-1]]) - 1
+    below = values.searchsorted(repeated) - 1
     return np.unique(np.concatenate([tops, values[below[below >= 0]], values[-1:]]))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bitgrove._core.info import counting
+from bitgrove._core.info import shares as kernel
 from bitgrove._docstrings import shares_parameters
 from bitgrove._input.parameters import read_floats
 from bitgrove.info._counts import (
@@ -35,14 +36,13 @@ def self_information(probability: Any, *, base: float = 2) -> Any:
     """
     unit = nats_per_unit(base)
     shares = read_floats(probability, "probability")
-    outside = ~((shares >= 0) & (shares <= 1))
-    if outside.any():
+    surprise = np.empty(shares.shape)
+    if not kernel.surprise(shares.ravel(), unit, surprise.reshape(-1)):
+        outside = ~((shares >= 0) & (shares <= 1))
         raise ValueError(
             f"probability holds {shares[outside][0]}, which is not between 0 and 1. Divide counts "
             "by their sum."
         )
-    with np.errstate(divide="ignore"):
-        surprise = 0.0 - np.log2(shares) * (nats_per_unit(2) / unit)
     return surprise if surprise.ndim else float(surprise)
 
 

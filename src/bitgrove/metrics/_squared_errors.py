@@ -13,6 +13,8 @@ from bitgrove.info._labels import Labels, join
 from bitgrove.metrics._labelings import read_clusters
 
 _BLOCK_VALUES = 1 << 18  # Short sums round little, and Ctrl-C is seen between them.
+# Taking this share off a sum of squares costs four of its bits.
+_MOST_EXCESS = 15 / 16
 
 
 def sum_of_squared_errors(X: Any, labels: Any, *, sample_weight: Any = None) -> float:
@@ -52,21 +54,23 @@ def sum_of_squared_errors(X: Any, labels: Any, *, sample_weight: Any = None) -> 
 def _dense_errors(
     matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray | None, totals: np.ndarray
 ) -> float:
-    def measure_from(centres: np.ndarray) -> tuple[float, np.ndarray]:
-        """The sum of squared errors, and each cluster's mean error."""
+    def measure_from(centres: np.ndarray) -> tuple[float, float, np.ndarray]:
+        """The sum of squares, what the centres' distance from the means adds, and the way there."""
         total, drift = 0.0, np.zeros(centres.shape)
         for start, stop in blocks(len(matrix), _BLOCK_VALUES // matrix.shape[1] + 1):
             part = None if weights is None else weights[start:stop]
             clusters = codes[start:stop].astype(np.intp)
             total += kernel.add_errors(matrix[start:stop], clusters, part, totals, centres, drift)
-        return total, drift
+        return total, np.einsum("ij,ij,i", drift, drift, totals), drift
 
-    _, means = measure_from(np.zeros((len(totals), matrix.shape[1])))
-    total, drift = measure_from(means)
-    if total == np.inf:
-        return total
-    # Far from the origin the means are rounded. What that added to the squares is taken off.
-    return max(total - np.einsum("ij,ij,i", drift, drift, totals), 0.0)
+    # Members are near enough to the means for one pass, unless they are outliers or overflow.
+    members = np.zeros(len(totals), np.intp)
+    members[codes] = np.arange(len(codes))
+    total, excess, _ = measure_from(matrix[members].astype(np.float64, copy=False))
+    if not excess <= _MOST_EXCESS * total < np.inf:
+        means = measure_from(np.zeros((len(totals), matrix.shape[1])))[2]
+        total, excess, _ = measure_from(means)
+    return total if total == np.inf else max(total - excess, 0.0)
 
 
 def _sparse_errors(
