@@ -16,6 +16,7 @@ from bitgrove.tree._targets import Targets
 CLASS_CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "gain_ratio": 1}
 NUMBER_CRITERIA = {"squared_error": 2, "poisson": 3, "absolute_error": 4}
 _CRITERIA = CLASS_CRITERIA | NUMBER_CRITERIA
+_DERIVABLE = {_CRITERIA[name]: name for name in ("gini", "entropy", "squared_error")}
 _UNLIMITED = 2**31 - 1
 
 GROWTH_CONSTRAINTS: dict[str, Any] = {
@@ -76,8 +77,7 @@ class Plan:
     @property
     def derived_by(self) -> str:
         """The criterion by which inner nodes' statistics follow from the leaves', if any."""
-        names = {_CRITERIA[name]: name for name in ("gini", "entropy", "squared_error")}
-        return names.get(self.criterion, "") if self.directions is None else ""
+        return _DERIVABLE.get(self.criterion, "") if self.directions is None else ""
 
     @property
     def scaled_ccp_alpha(self) -> float:

@@ -1,5 +1,6 @@
 """What a tree is to predict, in the form that the grower reads."""
 
+import math
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
@@ -71,7 +72,7 @@ class Targets:
 
 def safe_exponent(largest: float) -> int:
     """The power of two to divide by, which is 0 for values of any ordinary size."""
-    exponent = int(np.frexp(largest)[1])
+    exponent = math.frexp(largest)[1]
     return exponent if abs(exponent) > _SAFE_EXPONENT else 0
 
 
