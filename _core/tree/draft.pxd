@@ -65,6 +65,8 @@ cdef struct Stack:
 
 cdef struct Draft:
     Search search
+    double* xlogx  # [x], for the whole numbers below `n_tabulated`
+    Py_ssize_t n_tabulated
     bint spreads_missing  # as C4.5 does. Otherwise missing is a level, as in ID3.
     double slack  # weights this close are equal
     Stack twigs

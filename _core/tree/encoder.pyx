@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from random cimport random_bits
 from simd cimport DOUBLE_LANES, vdouble, vdouble_if_less, vdouble_load, vdouble_splat, vdouble_store
 from sorting cimport bit_length, sort_keys
 from tree.columns cimport FLOATING, read_values, view_array
@@ -19,6 +20,7 @@ cdef enum:
     SPARE_COUNTERS = 256
     BYTE_RANKS = 256
     SAMPLED_VALUES = 1024
+    HASH_BITS = 12
     MOST_FLOAT_RANKS = 1 << 30
     MOST_FLOAT_COLUMNS = 1 << 20  # so that a cut's key has room for the column and such a rank
 
@@ -89,17 +91,22 @@ cdef uint32_t close_gaps(
     return n_ranks
 
 
-cdef bint has_many_values(const double* values, Py_ssize_t n, uint64_t* keys) noexcept nogil:
-    """Whether an even sample shows more distinct values than a byte can rank."""
-    cdef Py_ssize_t i, n_sampled = min(n, <Py_ssize_t>SAMPLED_VALUES), n_distinct = 1
+cdef bint has_many_values(const double* values, Py_ssize_t n) noexcept nogil:
+    """Whether the hashes of an even sample show more distinct values than a byte can rank."""
+    cdef uint8_t seen[1 << HASH_BITS]
+    cdef Py_ssize_t i, n_distinct = 0, step = max(n // SAMPLED_VALUES, 1)
+    cdef uint64_t state, slot
     if n <= BYTE_RANKS:
         return False
-    for i in range(n_sampled):  # The sort needs distinct keys, and float32 leaves these bits free.
-        keys[i] = sortable(values[i * n // n_sampled]) & -SAMPLED_VALUES | i
-    sort_keys(keys, keys + n, n_sampled)
-    for i in range(1, n_sampled):
-        n_distinct += keys[i] ^ keys[i - 1] >= SAMPLED_VALUES
-    return n_distinct > BYTE_RANKS
+    memset(seen, 0, sizeof(seen))
+    for i in range(n // step):
+        state = sortable(values[i * step])
+        slot = random_bits(&state) >> (64 - HASH_BITS)
+        n_distinct += not seen[slot]
+        seen[slot] = True
+        if n_distinct > BYTE_RANKS:
+            return True
+    return False
 
 
 cdef bint number_floats(
@@ -171,7 +178,7 @@ cdef class _Ranker:
             )
         elif (
             self.may_number_floats
-            and has_many_values(&self.values[0], n, &self.keys[0])
+            and has_many_values(&self.values[0], n)
             and number_floats(column, &self.values[0], n, found, &self.ranks[0])
         ):
             return 0

@@ -226,6 +226,37 @@ cdef inline void list_any_classes(Search* search, Sweep* sweep, Py_ssize_t n) no
             list_cut(search, sweep, left, keys[i] >> 32)
 
 
+cdef inline void judge_whole_weights(Draft* draft, Sweep* sweep, Py_ssize_t n) noexcept nogil:
+    """List nothing, but update a score from a table of x log x: a few steps for any classes."""
+    cdef const Node* node = &draft.search.node
+    cdef const uint64_t* keys = draft.search.keys
+    cdef const double* xlogx = draft.xlogx
+    cdef int32_t* lefts = <int32_t*>draft.search.slots
+    cdef int32_t* rights = lefts + node.n_classes
+    cdef Py_ssize_t i, cell, weight, left = 0, right = <Py_ssize_t>sweep.known.weight, n_cuts = 0
+    cdef Py_ssize_t least = <Py_ssize_t>max(min(sweep.least_side, sweep.known.weight), 0.0)
+    cdef double classes = 0, score, to_beat = sweep.to_beat
+    cdef bint admissible
+    for cell in range(node.n_classes):
+        lefts[cell], rights[cell] = 0, <int32_t>sweep.known.totals[cell]
+        classes += xlogx[rights[cell]]
+    for i in range(n - 1):
+        cell, weight = node.samples[<uint32_t>keys[i]].cell, node.counts[<uint32_t>keys[i]]
+        classes += (xlogx[lefts[cell] + weight] - xlogx[lefts[cell]]) + (
+            xlogx[rights[cell] - weight] - xlogx[rights[cell]]
+        )
+        lefts[cell] += weight
+        rights[cell] -= weight
+        left, right = left + weight, right - weight
+        admissible = ((keys[i] ^ keys[i + 1]) >> 32 != 0) & (min(left, right) > least)
+        n_cuts += admissible
+        score = classes - xlogx[left] - xlogx[right]
+        if (score > to_beat) & admissible:
+            to_beat = score + sweep.tie
+            sweep.best_score, sweep.best_left_weight, sweep.best_cut = score, left, keys[i] >> 32
+    sweep.n_cuts = n_cuts
+
+
 cdef inline void sweep_sorted(
     Draft* draft, Sweep* sweep, const Limits* limits, bint has_missing
 ) noexcept nogil:
@@ -248,7 +279,9 @@ cdef inline void sweep_sorted(
         pack_keys(ranks, n, keys)
     sort_keys(keys, search.spare_keys, n)
     start_sweep(draft, sweep, limits, search.slots if has_missing else NULL)
-    if node.n_classes == 2:
+    if node.whole_weights and node.weight < draft.n_tabulated:
+        judge_whole_weights(draft, sweep, n)
+    elif node.n_classes == 2:
         list_two_classes(search, sweep, n)
     else:
         list_any_classes(search, sweep, n)

@@ -1,5 +1,6 @@
 """Grows the trees of ID3 and C4.5 on a rank matrix."""
 
+from libc.math cimport log
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memset
 
@@ -27,6 +28,7 @@ import numpy as np
 
 cdef enum:
     MOST_EXPLICIT_LEVELS = 256
+    MOST_TABULATED = 1 << 20
 
 
 cdef class Grower:
@@ -63,6 +65,7 @@ cdef class Grower:
         draft.most_copies = most_parts
         if rules.is_c45:
             self.averaged = <const uint8_t*>address(rules.averaged)
+            self.tabulate(table.n_rows + 1)
         allocate_search(search, self.owned, table.n_rows, targets.n_classes)
         if search.rows.places != NULL:
             memset(search.rows.places, 0xFF, 4 * table.n_rows)
@@ -80,6 +83,14 @@ cdef class Grower:
         draft.samples = self.new_stack(sizeof(Sample), most_bytes)
         draft.forks = self.new_stack(sizeof(Fork), most_bytes)
         draft.branches = self.new_stack(sizeof(Branch), most_bytes)
+
+    cdef int tabulate(self, Py_ssize_t n) except -1:
+        cdef Py_ssize_t x
+        self.draft.n_tabulated = n = min(n, <Py_ssize_t>MOST_TABULATED)
+        self.draft.xlogx = <double*>take(self.owned, 8 * n)
+        for x in range(1, n):
+            self.draft.xlogx[x] = x * log(x)
+        return 0
 
     cdef Stack new_stack(self, Py_ssize_t item_size, Py_ssize_t most_bytes):
         array = np.zeros(1, np.uint8)

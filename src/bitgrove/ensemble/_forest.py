@@ -34,7 +34,8 @@ from bitgrove.tree._targets import Targets, balancing_weights, combine_weights
 from bitgrove.tree._wide import settle_cuts
 
 _SECONDS_PER_VALUE = 3e-8  # in one tree, for each row and candidate column
-_SECONDS_PER_TREE = 2e-5
+# Smaller trees spend their time in Python, where threads only wait for one another.
+_LEAST_SHARED_SECONDS = 4e-5
 
 
 class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
@@ -164,9 +165,10 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
         seeds: np.ndarray,
         weigh: Callable[[int], np.ndarray],
     ) -> list[Nodes]:
-        per_tree = table.n_rows * plan.max_features * _SECONDS_PER_VALUE + _SECONDS_PER_TREE
+        per_tree = table.n_rows * plan.max_features * _SECONDS_PER_VALUE
         progress = "trees" if self.verbose else None
-        with Pool(self.n_jobs, len(seeds) * per_tree) as pool:
+        seconds = len(seeds) * per_tree if per_tree > _LEAST_SHARED_SECONDS else 0
+        with Pool(self.n_jobs, seconds) as pool:
             return grow_trees(table, targets, plan, seeds.tolist(), weigh, pool, progress)
 
     def _keep_targets(
