@@ -226,6 +226,30 @@ def pack(nodes, Py_ssize_t n_outputs, bint lines_by_node):
     return (leaf_array, fields) if found.fits else None
 
 
+cdef inline str narrowest(double largest):
+    return "u1" if largest < 1 << 8 else "u2" if largest < 1 << 16 else "u4"
+
+
+def pack_sizes(nodes, leaves):
+    """The leaves' rows and weights in the narrowest types. Weights equal to the rows are None."""
+    cdef const int32_t* n_rows = <const int32_t*>address(nodes.n_rows)
+    cdef const double* weights = <const double*>address(nodes.weights)
+    cdef const int64_t* places = <const int64_t*>address(leaves)
+    cdef double weight, most_weight = 0
+    cdef int32_t most_rows = 0
+    cdef bint whole = True, differ = False
+    cdef Py_ssize_t i
+    for i in range(len(leaves)):
+        weight = weights[places[i]]
+        most_rows, most_weight = max(most_rows, n_rows[places[i]]), max(most_weight, weight)
+        differ |= weight != n_rows[places[i]]
+        whole &= weight < 1LL << 32 and weight == <int64_t>weight
+    kept = None
+    if differ:
+        kept = nodes.weights[leaves].astype(narrowest(most_weight) if whole else "f8")
+    return nodes.n_rows[leaves].astype(narrowest(most_rows)), kept
+
+
 def unpack_splits(packed):
     """The splits as `Nodes` has them. A leaf's test is its two halves."""
     cdef PackedTree tree

@@ -106,7 +106,7 @@ def pack(tree: Nodes | Packed, n_outputs: int, n_classes: int) -> Nodes | Packed
     if (result := packing.pack(tree, n_outputs, not criterion)) is None:
         return tree
     leaves, fields = result
-    n_rows, weights = tree.n_rows[leaves], tree.weights[leaves]
+    n_rows, weights = packing.pack_sizes(tree, leaves)
     impurities = None if criterion else tree.impurities
     if not n_classes and not criterion:
         fields["values"] = tree.values
@@ -120,15 +120,7 @@ def pack(tree: Nodes | Packed, n_outputs: int, n_classes: int) -> Nodes | Packed
         n_classes=n_classes,
         criterion=criterion,
         impurity_exponent=tree.impurity_exponent,
-        n_rows=_narrowest(n_rows),
-        weights=None if (weights == n_rows).all() else _narrowest(weights),
+        n_rows=n_rows,
+        weights=weights,
         impurities=impurities if impurities is not None and impurities.any() else None,
     )
-
-
-def _narrowest(numbers: np.ndarray) -> np.ndarray:
-    largest = numbers.max()
-    if largest >= 2**32:
-        return numbers
-    whole = numbers.astype(np.uint8 if largest < 2**8 else np.uint16 if largest < 2**16 else "u4")
-    return whole if numbers.dtype.kind == "i" or (whole == numbers).all() else numbers
