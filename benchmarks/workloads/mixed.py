@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances
-from sklearn.metrics.pairwise import paired_distances
+from sklearn.metrics.pairwise import paired_euclidean_distances
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from benchmarks import datasets
@@ -131,7 +131,7 @@ def rapidfuzz_matrix(data, threads, metric) -> Trial:
 
 
 def sklearn_pairs(data, threads, metric) -> Trial:
-    return Trial(partial(paired_distances, *data, metric=metric), mean)
+    return Trial(partial(paired_euclidean_distances, *data), mean)
 
 
 def gower_package(data, threads, metric) -> Trial:
