@@ -72,6 +72,12 @@ def test_capacity_meets_the_optimality_condition(seed, n_inputs, n_outputs, even
     assert rel_entr(channel, inputs @ channel).sum(axis=1).max() <= capacity + 1.01e-7
 
 
+def test_capacity_of_a_large_channel_takes_few_steps():
+    channel = np.random.default_rng(0).dirichlet([0.1] * 150, 150)
+    capacity, inputs = info.channel_capacity(channel, base=math.e, max_iter=1000)
+    assert rel_entr(channel, inputs @ channel).sum(axis=1).max() == approx(capacity, abs=1.01e-7)
+
+
 def test_capacity_names_its_troubles():
     with pytest.raises(ValueError, match=r"Row 0 of channel sums to 1\.5.*transpose"):
         info.channel_capacity([[1, 0.5], [0, 0.5]])

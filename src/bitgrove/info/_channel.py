@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from bitgrove.info._counts import nats_per_unit, read_counts
 
 _LONGEST_STEP = 1e12
+_MOVES_PER_DOUBLING = 100
 _TINY = float(np.finfo(np.float64).tiny)
 
 
@@ -97,17 +98,22 @@ def _blahut_arimoto(channel: np.ndarray, tolerance: float, max_iter: int) -> _Gu
         divergences = negative_entropies - channel @ np.log(np.maximum(shares @ channel, _TINY))
         return _Guess(logs, shares, divergences, float(shares @ divergences))
 
-    # The classic step of 1 never lowers the rate, but crawls on a noisy channel. Longer ones are
-    # kept as long as the rate is still rising where they end.
+    # The classic step of 1 never lowers the rate, but crawls. A longer move is kept if the rate is
+    # still rising where it ends. The step doubles until a move fails, and from then on each run of
+    # kept moves gathers momentum.
     best, step = evaluate(np.zeros(len(channel))), 1.0
+    move, n_kept, has_failed = np.zeros(len(channel)), 0, False
     for _ in range(max_iter):
         if best.divergences.max() - best.rate <= tolerance:
             break
-        direction = best.divergences - best.rate
-        guess = evaluate(best.logs + step * direction)
-        slope = guess.shares @ (direction * (guess.divergences - guess.rate))
-        if step == 1 or (slope > 0 and guess.rate >= best.rate - 1e-15):
-            best, step = guess, min(step * 2, _LONGEST_STEP)
+        momentum = n_kept / (n_kept + 3) if has_failed else 0
+        move = step * (best.divergences - best.rate) + momentum * move
+        guess = evaluate(best.logs + move)
+        slope = guess.shares @ (move * (guess.divergences - guess.rate))
+        if (step == 1 and not momentum) or (slope > 0 and guess.rate >= best.rate - 1e-15):
+            best, n_kept = guess, n_kept + 1
+            if not momentum or n_kept % _MOVES_PER_DOUBLING == 0:
+                step = min(step * 2, _LONGEST_STEP)
         else:
-            step = max(step / 4, 1.0)
+            step, n_kept, has_failed = max(step / 4, 1.0), 0, True
     return best
