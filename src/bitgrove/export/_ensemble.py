@@ -104,7 +104,7 @@ def _chain(branches: Branches, node: int, missing_child: int) -> tuple[list[Test
     if len(asked) == 2 and asked[0].excluded and tests[0] and not stand_ins:
         # The second child takes every known value that the first does not.
         takes_missing = missing_child == children[0]
-        return [Test(*test[:4], takes_missing) for test in tests[0]], children[1]
+        return [test._replace(takes_missing=takes_missing) for test in tests[0]], children[1]
     for place in stand_ins:
         tests += tuple(own for _, own in _by_child(branches.of_surrogate(place), first))
     last = Test("LEQ", asked[0].column, math.inf, missing_child, True)

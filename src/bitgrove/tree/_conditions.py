@@ -70,7 +70,7 @@ class Condition(NamedTuple):
         return met
 
     def with_missing(self, share: float, by_surrogates: bool = False) -> "Condition":
-        return self._make((*self[:5], share, by_surrogates))
+        return Condition(*self[:5], share, by_surrogates)
 
     def merge(self, other: "Condition") -> "Condition":
         """What passes both conditions, which are on one column."""

@@ -99,7 +99,7 @@ def _describe(
     winners: Any = [()] * len(shown)
     if tree._classes is not None:
         outcomes = Outcomes(nodes, tree._classes, tree._decide).of_shares(values)
-        numbers = [outcome.class_numbers.tolist() for outcome in outcomes]
+        numbers = [np.asarray(outcome.class_numbers).tolist() for outcome in outcomes]
         winners = zip(*numbers, strict=True)
     columns = nodes.columns[shown].tolist()
     names = {j: printable(branches.schema.label(j)) for j in set(columns) - {-1}}
