@@ -12,6 +12,8 @@ from bitgrove._threads import Pool
 _LEAST_ROW_BYTES, _LEAST_TARGET_BYTES = 128, 2048
 # ...and so many bytes of targets for each column in all, among so many rows.
 _LEAST_COLUMN_BYTES, _LEAST_ROWS = 512, 256
+# In more columns, distances differ so little beside the codes' errors that much stays in doubt.
+_MOST_COLUMNS = 2048
 
 
 def sketches_pay(points: Points, n_targets: int, n_passes: int) -> bool:
@@ -22,7 +24,7 @@ def sketches_pay(points: Points, n_targets: int, n_passes: int) -> bool:
     # The codes' vectors are at most 256 bits wide, so they gain nothing on 512 of float32.
     return (
         (points.dtype == np.float64 or (kernel.HALVES_FLOAT32 and LEVEL != "avx512"))
-        and points.n_columns <= kernel.MAX_COLUMNS
+        and points.n_columns <= min(_MOST_COLUMNS, kernel.MAX_COLUMNS)
         and points.row_bytes * int(n_targets) >= _LEAST_TARGET_BYTES
         and points.dtype.itemsize * int(n_targets) * int(n_passes) >= _LEAST_COLUMN_BYTES
     )
