@@ -19,6 +19,7 @@ from bitgrove.tree._targets import Targets, class_targets, number_targets
 from bitgrove.tree._wide import Cuts, prediction_source
 
 _SECONDS_PER_WALK = 3e-8  # of one row through one tree
+_SECONDS_PER_COLUMN = 3e-10  # of reading one row
 _SHARES_AT_ONCE = 2**24
 _ROWS_PER_TASK = 2**16
 
@@ -100,7 +101,8 @@ class TreeModel(MultiOutputMixin, TableEstimator):
         if not isinstance(source, (np.ndarray, list)):
             source = source.tocsr()
         n_rows = table.n_rows
-        seconds = n_rows * (n_trees or len(self._trees.stored)) * _SECONDS_PER_WALK
+        walking = (n_trees or len(self._trees.stored)) * _SECONDS_PER_WALK
+        seconds = n_rows * (walking + self._trees.n_columns * _SECONDS_PER_COLUMN)
         if seconds < INLINE_SECONDS:
             return [task(source, 0, n_rows, None, *arguments)]
         with Pool(getattr(self, "n_jobs", 1), seconds) as pool:
