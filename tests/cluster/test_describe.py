@@ -143,3 +143,16 @@ def test_bad_input_is_named():
         describe_clusters([[1], [2]], [0, None])
     with pytest.raises(TypeError, match="sparse"):
         describe_clusters(sparse.eye_array(2), [0, 1])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_the_contrasts_kept_are_the_clearest_of_each_column_alone(n_jobs):
+    random = np.random.default_rng(0)
+    labels = np.arange(240) % 3
+    X = np.rint(2 * random.normal(size=(240, 40)) + 3 * random.normal(size=(3, 40))[labels])
+    alone = np.zeros((3, 40))
+    for j in range(40):
+        found = describe_clusters(X[:, [j]], labels, max_depth=1).contrasts
+        alone[found["cluster"], j] = found["lead"]
+    leads = describe_clusters(X, labels, n_jobs=n_jobs).contrasts["lead"]
+    assert leads.tolist() == np.sort(alone)[:, :-4:-1].ravel().tolist()
