@@ -3,6 +3,7 @@
 A merge changes a row and a column, and writing a column costs a cache miss for each value. So
 merges are logged, and a row replays those that it has missed when it is next needed. It does the
 same arithmetic as if it had been updated at once. Clusters that are gone are infinitely far.
+Where those merges have left few clusters, the row reads its distances from theirs instead.
 """
 
 from libc.math cimport INFINITY
@@ -24,9 +25,15 @@ cdef enum:
     STRETCH = 8 * LANES
     LINE = 8  # Values in a cache line.
     UNREAD = -1
+    MERGES_PER_READ = 3  # Reading from another row takes as long as replaying so many.
 
 # Sums of distances times sizes must not overflow.
 cdef double LARGEST = 1e280
+
+
+cdef struct Grown:
+    int32_t cluster
+    int32_t merge  # The last that it grew by.
 
 
 def spread(
@@ -58,7 +65,9 @@ cdef class Matrix:
     cdef const double* ward_weights  # NULL unless they change the distances between rows.
     cdef Merge* merges
     cdef int32_t* replayed  # How many merges each row has seen.
-    cdef Py_ssize_t count, n_merges
+    cdef Grown* grown  # The clusters that merges have made, and that are still there.
+    cdef int32_t* places  # One more than each cluster's place among those, or 0.
+    cdef Py_ssize_t count, n_merges, n_grown
     cdef double scale
     cdef Method method
     cdef Clock clock
@@ -73,6 +82,8 @@ cdef class Matrix:
         self.method, self.scale = method_named(method), scale
         self.merges, self.clock = <Merge*>address(merges), Clock(<PyObject*>check, 0)
         self.replayed = <int32_t*>take(self.owned, self.count * sizeof(int32_t))
+        self.grown = <Grown*>take(self.owned, self.count * sizeof(Grown))
+        self.places = <int32_t*>take(self.owned, self.count * sizeof(int32_t))
         for row in range(self.count):
             self.replayed[row] = UNREAD
 
@@ -133,7 +144,9 @@ cdef class Matrix:
         elif n_missed > self.count // (8 * LINE):  # Fetching in order is quicker than at random.
             for line in range(self.count // LINE):
                 prefetch(row + line * LINE)
-        if self.method == COMPLETE:
+        if n_missed > MERGES_PER_READ * self.n_grown:
+            self.read_across(row, cluster, first)
+        elif self.method == COMPLETE:
             replay(COMPLETE, row, missed, n_missed, 0)
         elif self.method == AVERAGE:
             replay(AVERAGE, row, missed, n_missed, 0)
@@ -143,6 +156,28 @@ cdef class Matrix:
             replay(self.method, row, missed, n_missed, 0)
         self.replayed[cluster] = self.n_merges
         return row
+
+    cdef void read_across(self, double* row, Py_ssize_t cluster, Py_ssize_t first) noexcept nogil:
+        """A cluster that has grown since the merge `first` has its distance to this one already."""
+        cdef const double* column = self.values + cluster
+        cdef const Merge* merges = self.merges
+        cdef Py_ssize_t i
+        for i in range(self.n_grown):
+            if self.grown[i].merge >= first:
+                row[self.grown[i].cluster] = column[self.grown[i].cluster * self.count]
+        for i in range(first, self.n_merges):
+            row[merges[i].gone] = INFINITY
+
+    cdef void note_growth(self, Merge merge) noexcept nogil:
+        cdef int32_t place = self.places[merge.gone]
+        if place:
+            self.n_grown -= 1
+            self.grown[place - 1] = self.grown[self.n_grown]
+            self.places[self.grown[place - 1].cluster] = place
+        if not self.places[merge.kept]:
+            self.n_grown += 1
+            self.places[merge.kept] = self.n_grown
+        self.grown[self.places[merge.kept] - 1] = Grown(merge.kept, self.n_merges)
 
     cdef int prepare(self, double* row, Py_ssize_t cluster) except -1 nogil:
         """Check and scale a row on first use, which saves a pass over the whole matrix."""
@@ -181,6 +216,7 @@ cdef class Matrix:
             combine(CENTROID, merge, gone, kept, self.sizes, self.count)
         else:
             combine(MEDIAN, merge, gone, kept, self.sizes, self.count)
+        self.note_growth(merge)
         self.merges[self.n_merges] = merge
         self.n_merges += 1
         self.replayed[merge.kept] = self.n_merges

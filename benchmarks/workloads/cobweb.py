@@ -4,6 +4,9 @@ import random
 import warnings
 from functools import partial
 
+import numpy as np
+import pandas as pd
+
 from benchmarks import datasets
 from benchmarks.contest import Group, Trial, Workload, require
 
@@ -30,7 +33,8 @@ def our_tree(data, threads, streaming) -> Trial:
     def run():
         model = Cobweb(shuffle=False, n_jobs=threads)
         if not streaming:
-            return model.fit(frame)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # Many levels.
+                return model.fit(frame)
         for row in rows:
             model.partial_fit([row])
         return model
@@ -76,7 +80,22 @@ def real(name, n_rows):
     return f"{name}-{n_rows}", partial(shuffled_table, name, n_rows)
 
 
+def many_levels(n_rows, n_levels):
+    """Words from a large vocabulary beside three numbers. The target is the first number's sign."""
+    X = datasets.noise(n_rows + HELD_OUT_ROWS, 3, "float64")
+    words = np.random.default_rng(0).integers(n_levels, size=len(X)).astype(str)
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(word=words, target=X[:, 0] > 0)
+    return frame[:n_rows], frame[n_rows:]
+
+
+def alone(label, load) -> Workload:
+    """The peer would take minutes."""
+    return Workload(COBWEB, label, load, {"bitgrove": our_tree}, {"streaming": False})
+
+
 WORKLOADS = [
+    alone(*real("adult", 10_000)),
+    alone("words-20000-10000levels", partial(many_levels, 20_000, 10_000)),
     growing(*real("titanic", 100)),
     growing(*real("dna", 40)),
     growing(*real("adult", 300)),

@@ -139,6 +139,7 @@ WORKLOADS = [
         CONTESTANTS[FLAT] | CONTESTANTS[WIDE],
         {"eps": 1, "min_samples": 5},
     ),
+    Workload(ORDERINGS, *blobs(10_000, 3), {"bitgrove": CONTESTANTS[ORDERINGS]["bitgrove"]}),
     LETTER.on_one_thread(),
     replace(LETTER, label=f"{LETTER.label}-weighted", options={"eps": 1.5, "weighted": True}),
 ]

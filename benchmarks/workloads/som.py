@@ -59,9 +59,9 @@ FASHION = (
 )
 
 
-def mapping(points, side=10, topology="rectangular", epochs=1) -> Workload:
+def mapping(points, side=10, topology="rectangular", epochs=1, contestants=MAPS) -> Workload:
     options = {"shape": (side, side), "topology": topology, "epochs": epochs}
-    return Workload(MAP, f"{points[0]}-{topology}-{side}x{side}", points[1], MAPS, options)
+    return Workload(MAP, f"{points[0]}-{topology}-{side}x{side}", points[1], contestants, options)
 
 
 WORKLOADS = [
@@ -70,6 +70,7 @@ WORKLOADS = [
     mapping(FASHION, epochs=2),
     mapping(blobs(100, 4), 5, epochs=5),
     mapping(in_form("pandas", tied(blobs(10_000, 8)))),
+    mapping(blobs(1_000_000, 2), contestants={"bitgrove": MAPS["bitgrove"]}),
     mapping(noise(300, 5000)),
     mapping(scattered(300, 5000)),
 ]

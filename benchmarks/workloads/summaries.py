@@ -102,6 +102,9 @@ WORKLOADS = [
     birch(*noise(500, 5000)),
     birch(*scattered(500, 5000)),
     birch(*point_sets.real("letter", 10_000), threshold=1.5).on_one_thread(),
+    Workload(
+        BIRCH, *point_sets.blobs(1_000_000, 2), {"bitgrove": partial(birch_fit, "bitgrove.cluster")}
+    ),
     birch("batch", blobs(200_000, 3), birch_predict, BIRCH_PREDICT, batch=200_000),
     birch("rows", blobs(5000, 3), birch_predict, BIRCH_PREDICT, batch=1),
     *at_two_sizes(CURE, "CURE", "sampled", 100_000),

@@ -261,3 +261,13 @@ def test_heights_beyond_float64_are_refused():
     rows = np.repeat([[-1e307], [1e307]], 200, axis=0)
     with pytest.raises(ValueError, match="too large for float64"):
         linkage(rows, "ward")
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(
+    "method", ["complete", "average", "weighted", "ward", "centroid", "median"]
+)
+def test_rows_that_join_a_few_large_clusters_one_by_one_match_scipy(method):
+    rng = np.random.default_rng(0)
+    X = np.eye(200) * rng.uniform(1, 3, 200) + rng.normal(size=(3, 200))[rng.integers(3, size=200)]
+    assert_same_tree(linkage(pdist(X), method), hierarchy.linkage(pdist(X), method))

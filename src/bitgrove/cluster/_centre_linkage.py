@@ -15,8 +15,9 @@ from bitgrove.distance._search import find_nearest
 from bitgrove.distance._vocabulary import resolve
 
 # The tree is built again each time this share of its clusters is left.
-_KEPT_SHARE = 0.6
+_KEPT_SHARE = 0.4
 _FEW_CLUSTERS = 256
+_LAST_TREE_CLUSTERS = 512
 _SURE_TREE_COLUMNS = 4
 # Rounds go on while they average fewer searches than this for a merge, which keeps them quadratic.
 _SEARCHES_PER_MERGE = 16
@@ -82,7 +83,7 @@ def _merge_closest(
         clusters.start_from(order, nearest[order], squares[order])
     while len(left := np.flatnonzero(sizes).astype(np.int32)) > 1:
         tree = KDTree(centres.take(left, axis=0), pool)
-        n_kept = int(len(left) * _KEPT_SHARE) if len(left) > _FEW_CLUSTERS else 1
+        n_kept = int(len(left) * _KEPT_SHARE) if len(left) > _LAST_TREE_CLUSTERS else 1
         clusters.merge_until(len(sizes) - n_kept, tree, left[tree.order])
     return merges
 
