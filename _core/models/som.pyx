@@ -2,7 +2,6 @@
 
 cimport cython
 from libc.math cimport exp, log
-from libc.string cimport memset
 
 from distance.panels cimport new_vectors
 from distance.real cimport EPSILON, INFINITY, LANES, if_less, less_bits, minimum, splat, vreal
@@ -13,9 +12,6 @@ import numpy as np
 
 # Products of two such influences and a weight are still normal numbers, which are the fast ones.
 cdef double FAINTEST = 1e-100
-
-cdef enum:
-    STRETCH = 256  # So many values of each unit in a line stay in the first-level cache.
 
 
 cdef struct Pull:
@@ -128,14 +124,14 @@ cdef inline Py_ssize_t first_least(const double* least, const double* where) noe
 
 def blur(
     const double[:, :, :] values, double spacing, double stagger, double sigma,
-    double[:, :, :] out, bint adding, Py_ssize_t start, Py_ssize_t stop,
+    double[:, :, :] out, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Write or add to `out` a Gaussian blur along the middle axis, for a range of the first.
+    """Add a Gaussian blur along the middle axis to `out`, for a range of the first.
 
     Places are `spacing` apart, and those of `out` lie `stagger` further on. The last axis must be
     contiguous in both.
     """
-    cdef Py_ssize_t line, stretch, first, target, source, j, n_values
+    cdef Py_ssize_t line, target, source, j, n_values = values.shape[2]
     cdef Py_ssize_t n_sources = values.shape[1], n_targets = out.shape[1]
     cdef double[::1] influences = np.empty(n_sources + n_targets)
     cdef double influence, distance
@@ -146,16 +142,11 @@ def blur(
             distance = ((j - n_sources) * spacing + stagger) / sigma
             influences[j] = exp(-0.5 * distance * distance)
         for line in range(start, stop):
-            for stretch in range((values.shape[2] + STRETCH - 1) // STRETCH):
-                first = stretch * STRETCH
-                n_values = min(values.shape[2] - first, <Py_ssize_t>STRETCH)
-                for target in range(n_targets):
-                    total = &out[line, target, first]
-                    if not adding:
-                        memset(total, 0, n_values * sizeof(double))
-                    for source in range(n_sources):
-                        influence = influences[n_sources + target - source]
-                        given = &values[line, source, first]
-                        if influence > FAINTEST:
-                            for j in range(n_values):
-                                total[j] += influence * given[j]
+            for target in range(n_targets):
+                total = &out[line, target, 0]
+                for source in range(n_sources):
+                    influence = influences[n_sources + target - source]
+                    given = &values[line, source, 0]
+                    if influence > FAINTEST:
+                        for j in range(n_values):
+                            total[j] += influence * given[j]

@@ -83,7 +83,7 @@ def real(name, n_rows):
 def many_levels(n_rows, n_levels):
     """Words from a large vocabulary beside three numbers. The target is the first number's sign."""
     X = datasets.noise(n_rows + HELD_OUT_ROWS, 3, "float64")
-    words = np.random.default_rng(0).integers(n_levels, size=len(X)).astype(str)
+    words = [f"word{code}" for code in np.random.default_rng(0).integers(n_levels, size=len(X))]
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(word=words, target=X[:, 0] > 0)
     return frame[:n_rows], frame[n_rows:]
 

@@ -41,20 +41,18 @@ class Lattice(NamedTuple):
         even or odd rows on one side and the even or odd rows on the other.
         """
 
-        def along(
-            given: np.ndarray, spacing: float, stagger: float, out: np.ndarray, adding: bool
-        ) -> None:
+        def along(given: np.ndarray, spacing: float, stagger: float, out: np.ndarray) -> None:
             seconds = given.size * out.shape[1] * _SECONDS_PER_TERM
-            task = partial(kernel.blur, given, spacing, stagger, sigma, out, adding)
+            task = partial(kernel.blur, given, spacing, stagger, sigma, out)
             pool.map_ranges(task, len(given), seconds)
 
         grid = values.reshape(self.n_rows, self.n_columns, -1)
-        blurred, step = np.empty_like(grid), 1 + self.hexagonal
+        blurred, step = np.zeros_like(grid), 1 + self.hexagonal
         for source, target in np.ndindex(step, step):
-            across = np.empty_like(grid[source::step])
-            along(grid[source::step], 1, (target - source) / 2, across, False)
+            across = np.zeros_like(grid[source::step])
+            along(grid[source::step], 1, (target - source) / 2, across)
             down = step * self.row_spacing, (target - source) * self.row_spacing
-            along(across.swapaxes(0, 1), *down, blurred[target::step].swapaxes(0, 1), source > 0)
+            along(across.swapaxes(0, 1), *down, blurred[target::step].swapaxes(0, 1))
         return blurred.reshape(values.shape)
 
     def u_matrix(self, prototypes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ def blur(
     stagger: float,
     sigma: float,
     out: np.ndarray,
-    adding: bool,
     start: int,
     stop: int,
 ) -> None: ...
