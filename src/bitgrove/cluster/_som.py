@@ -230,6 +230,7 @@ class SelfOrganizingMap(NumericCentreModel):
             return train_online(sample, lattice, start, orders, self.n_epochs, sigmas, rate)
         last = epochs[-1]
         widths = (float(shrink(sigmas, epoch / last if last else 1)) for epoch in shown)
+        sample.sketch(len(start), self.n_epochs, pool)
         return train_batch(sample, lattice, start, widths, pool)
 
     def _start(self, sample: Sample, lattice: Lattice, random: np.random.RandomState) -> np.ndarray:
