@@ -26,7 +26,8 @@ cdef struct Part:
 
 cdef struct Sieve:
     # A part's rows are the top ones of its stack. Those that go left stay there, and the others
-    # move to the other stack and are taken up first. Every entry is some row of the block.
+    # move to the other stack and are taken up first. Every entry is some row of this block or of
+    # an earlier one, which may have been longer.
     uint32_t* stacks[2]
     Part* parts
     uint32_t* sides  # for each vector of a part's rows, a bit for those that go right
@@ -49,8 +50,9 @@ cdef inline unsigned exactly_right(
     const PackedTree* tree, const Block* block, uint32_t at, uint32_t left, const uint32_t* rows
 ) noexcept nogil:
     cdef unsigned lane, bits = 0
+    cdef uint32_t last = block.n - 1  # A list's padding may name rows past the table's end.
     for lane in range(LIST_LANES):
-        bits |= (step_exactly(tree, block, at, rows[lane]) - left) << lane
+        bits |= (step_exactly(tree, block, at, min(rows[lane], last)) - left) << lane
     return bits
 
 

@@ -1,6 +1,9 @@
 """The packed form loses nothing, and every way of walking it gives the plain walk's answer."""
 
+import ctypes
+import mmap
 import pickle
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -163,6 +166,25 @@ def test_many_rows_are_sifted_as_the_plain_walk_sends_them(n_levels, gaps):
     for rows in X, X.astype(np.float32), X[:33], X[:1001]:
         assert_array_equal(forest.apply(rows), plain.apply(rows))
         assert_array_equal(forest.predict(rows), plain.predict(rows))
+
+
+def before_unreadable_page(X):
+    size = -(-X.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    page = ctypes.c_void_p(memory.ctypes.data + size), ctypes.c_size_t(mmap.PAGESIZE)
+    assert ctypes.CDLL(None).mprotect(*page, 0) == 0
+    moved = memory[size - X.nbytes : size].view(X.dtype).reshape(X.shape)
+    moved[:] = X
+    return moved
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+def test_close_calls_in_a_short_last_block_read_nothing_past_the_table():
+    X = 1.7e9 + 100 * np.random.default_rng(0).random((20_000, 3))  # alike in float32
+    forest = RandomForestRegressor(5, max_depth=6, random_state=0)
+    expected = unpacked(forest.fit(X[:2000], X[:2000].sum(axis=1))).predict(X)
+    for n_rows in range(19_990, 20_000):
+        assert_array_equal(forest.predict(before_unreadable_page(X[:n_rows])), expected[:n_rows])
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
