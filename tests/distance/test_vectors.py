@@ -330,6 +330,15 @@ def test_ratios_cover_blank_opposite_and_extreme_rows(dtype, n_copies):
         assert_close(pairwise_distances(X[:2] * unit, X * unit, "braycurtis")[:, :4], bray_curtis)
 
 
+@both_types
+def test_a_fitted_bray_curtis_refuses_rows_whose_sums_could_overflow(dtype):
+    X, vast = np.ones((4, 6), dtype), np.full((1, 6), np.finfo(dtype).max)
+    with pytest.raises(ValueError, match="out of range"):
+        resolve("braycurtis", {}, X)[0].read(vast)
+    metric, _, others = resolve("braycurtis", {}, vast, X[:1])
+    assert_close(metric.paired(metric.read(vast), others), [1])
+
+
 def test_integers_give_floats():
     assert_close(pdist(np.array([[100, 0], [100, 100]], np.int8), "cosine"), 1 - 0.5**0.5)
     assert pairwise_distances(np.ones((1, 2), np.float32), np.ones((1, 2))).dtype == np.float64

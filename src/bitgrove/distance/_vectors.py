@@ -117,7 +117,11 @@ class VectorMetric(TypedMetric):
 
     def read(self, X: Any, argument: str = "X") -> DenseRows:
         values = _numbers(read_like(X, self.schema, "the metric", argument=argument), self.kind)
-        return self.prepare(values, argument)[0]
+        items, largest = self.prepare(values, argument)
+        # The unit is settled by now, and two sums that overflow would give the distance 0.
+        if self.kind == "braycurtis" and self.measure.safe_unit(largest) != 1:
+            self.refuse(values, argument)
+        return items
 
     def prepare(self, given: np.ndarray, argument: str) -> tuple[DenseRows, float]:
         """The items for a matrix of numbers, and a bound on the magnitude of their values."""
