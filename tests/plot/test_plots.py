@@ -197,8 +197,9 @@ def test_som_cells_lie_at_the_units(ax, topology, n_corners):
     assert np.allclose(centres, model.positions_.reshape(-1, 2))
     assert np.array_equal(cells.get_array(), model.u_matrix_.ravel())
     assert len(marks.get_paths()) == np.count_nonzero(model.hits_)
-    plane = plot.som_map(model, column="b").collections[0].get_array()
-    assert np.array_equal(plane, model.prototypes_[..., 1].ravel())
+    for column in "b", 1 - model.n_features_in_:
+        plane = plot.som_map(model, column=column).collections[0].get_array()
+        assert np.array_equal(plane, model.prototypes_[..., 1].ravel())
     colours = plot.som_map(model, "clusters").collections[0].get_facecolor()
     assert list(map(to_hex, colours)) == list(map(colour_of, model.unit_labels_.ravel()))
     for wrong in ({"column": "c"}, {"show": "b"}, {"show": "hits", "column": 0}):

@@ -1,6 +1,5 @@
 """The map of a self-organising map's units."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from bitgrove._colours import INK, PAPER, colour_of
 from bitgrove._extras import import_extra
 from bitgrove._figures import axes_or_new, text_style
+from bitgrove._input.selection import find_fitted_column
 from bitgrove._lettering import printable
 from bitgrove.cluster._som import SelfOrganizingMap
 from bitgrove.plot._parts import letter, wrong_source
@@ -61,7 +61,7 @@ def som_map(
     if column is not None and show != "u_matrix":
         raise ValueError(f"show={show!r} and column={column!r} would both colour it: pass one.")
     if column is not None:
-        j = _find_column(model, column)
+        j = find_fitted_column(column, model._schema, "column")
         values, name = model.prototypes_[..., j], printable(model._schema.label(j))
     elif show == "hits":
         values, name = model.hits_, say("hits")
@@ -87,12 +87,3 @@ def som_map(
     letter(ax, say("column"), say("row"), x_ticks=x_ticks, y_ticks=y_ticks)
     ax.spines[:].set_visible(False)
     return ax
-
-
-def _find_column(model: SelfOrganizingMap, column: Any) -> int:
-    names = [model._schema.label(j) for j in range(model.n_features_in_)]
-    if isinstance(column, Integral) and 0 <= int(column) < len(names):
-        return int(column)
-    if column not in names:
-        raise ValueError(f"column must be a position or one of {names!s:.200}, not {column!r}.")
-    return names.index(column)
