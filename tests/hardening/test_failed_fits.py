@@ -121,7 +121,7 @@ def test_cobweb_finds_its_way_back_from_anywhere_in_a_long_stream(monkeypatch):
         steady.partial_fit(batch)
         troubled.partial_fit(batch)
         with monkeypatch.context() as patch:
-            patch.setattr(Cobweb, "_sort", interrupt)
+            patch.setattr(Cobweb, "_reader", interrupt)
             with pytest.raises(KeyboardInterrupt):
                 troubled.partial_fit(batch + 1)
     assert same_state(state_of(steady), state_of(troubled))
