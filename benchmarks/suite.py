@@ -5,7 +5,7 @@ asv takes any function in this package whose name begins with time_ or track_ fo
 
 from joblib import cpu_count
 
-# asv forks each workload from one process, so what is imported here is imported only once.
+# With --launch-method forkserver, what is imported here is imported once for all workloads.
 import bitgrove.cluster
 import bitgrove.ensemble  # noqa: F401
 
