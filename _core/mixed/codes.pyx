@@ -6,6 +6,7 @@ a whole vector of targets at once, in half the time of a population count for ea
 
 import numpy as np
 
+cimport cython
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
@@ -346,6 +347,7 @@ cdef inline int32_t count_pair(
     return total
 
 
+@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def pack(const uint8_t[:, ::1] flags):
     """The bytes that are not zero as bits, the lowest first, and their number in each row."""
     cdef Py_ssize_t i, j, n_columns = flags.shape[1]

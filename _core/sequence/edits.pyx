@@ -108,7 +108,8 @@ def encode(list strings not None):
     cdef uint32_t[::1] out = codes
     total = 0
     for i, item in enumerate(strings):
-        copy_codes(item, &out[total])
+        if counts[i]:
+            copy_codes(item, &out[total])
         total += counts[i]
     return codes, lengths
 

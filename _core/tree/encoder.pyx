@@ -1,5 +1,6 @@
 """Builds the rank matrix: by counting where a column holds small integers, else by sorting."""
 
+cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -333,7 +334,8 @@ def rank_sparse(
             column = &columns[j]
             column[0] = blank
             column.values.data += starts[j] * column.values.stride
-            column.stored_rows = &rows[0] + starts[j]
+            with cython.boundscheck(False):  # It is only an address, and nothing may be stored.
+                column.stored_rows = &rows[0] + starts[j]
             column.n_stored = n = starts[j + 1] - starts[j]
             read_values(&column.values, 0, n, &ranker.values[0], 1)
             ranker.values[n] = 0

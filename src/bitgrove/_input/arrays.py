@@ -40,7 +40,9 @@ def _read_masked(array: np.ma.MaskedArray) -> RawColumn:
     if kind in "biuf":
         return with_gaps(read_numbers(array.data), np.ma.getmaskarray(array))
     if kind in "Mm":
-        return read_times(np.where(np.ma.getmaskarray(array), array.dtype.type("NaT"), array.data))
+        return read_times(
+            np.where(np.ma.getmaskarray(array), np.array("NaT", array.dtype), array.data)
+        )
     return array.tolist()
 
 
