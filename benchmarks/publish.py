@@ -3,6 +3,7 @@
 Run it on the machine that took the figures, since the page names this machine's software.
 """
 
+import argparse
 import re
 
 import pandas as pd
@@ -50,6 +51,7 @@ def draw(record: pd.DataFrame) -> Figure:
 
 
 def main() -> None:
+    argparse.ArgumentParser(prog="python -m benchmarks.publish", description=__doc__).parse_args()
     record = pd.read_csv(RECORD)
     page = fill(PAGE.read_text(encoding="utf-8"), "table", summary_table(record, GROUPS))
     page = fill(page, "machine", describe_machine(record.threads.max()))
