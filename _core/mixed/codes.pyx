@@ -195,6 +195,7 @@ cdef bint is_streamed(block, Py_ssize_t row_bytes) except -1:
     return row_bytes <= QUICK_BYTES and STREAMED_BYTES <= n_bytes < 2 * STREAMED_BYTES
 
 
+@cython.boundscheck(False)  # With no columns, a row's address is never read.
 cdef void fill_block(
     Formula formula, const code[:, ::1] rows, const code[:, :, ::1] panels, const double* sizes,
     const double* target_sizes, double n_places, double[:, :] out,
@@ -234,6 +235,7 @@ cdef void fill_block(
         end_streaming()
 
 
+@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def fill_bits(
     int formula, const uint8_t[:, ::1] rows, const double[::1] sizes,
     const uint8_t[:, :, ::1] panels, const double[::1] target_sizes, double n_places,
@@ -253,6 +255,7 @@ def fill_codes(int formula, rows, panels, double[:, :] out):
         fill_block[int64_t](<Formula>formula, rows, panels, NULL, NULL, rows.shape[1], out)
 
 
+@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def fill_few(
     int formula, rows, const double[::1] sizes, others, const double[::1] other_sizes,
     double n_places, double[:, :] out,
@@ -264,6 +267,7 @@ def fill_few(
         fill_along[int64_t](<Formula>formula, rows, sizes, others, other_sizes, n_places, out)
 
 
+@cython.boundscheck(False)  # With no columns, a row's address is never read.
 cdef void fill_along(
     Formula formula, const code[:, ::1] rows, const double[::1] sizes, const code[:, ::1] others,
     const double[::1] other_sizes, double n_places, double[:, :] out,
@@ -302,6 +306,7 @@ cdef inline double measure_pair(
     return lanes[0]
 
 
+@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def paired_bits(
     int formula, const uint8_t[:, ::1] rows, const uint8_t[:, ::1] others,
     const double[::1] sizes, const double[::1] other_sizes, double n_places, double[::1] out,
@@ -401,6 +406,7 @@ def narrow(const number[::1] numbers, uint8_t[::1] out):
     return seen if 0 <= seen <= 255 else -1
 
 
+@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def measure_small(int formula, X, Y, double[:, ::1] out):
     """Measure two C-contiguous arrays of one type as they lie. Say whether that could be done."""
     cdef str kind = X.dtype.kind

@@ -5,6 +5,7 @@ Those are equal costs, and a substitution that costs no less than a deletion and
 
 import numpy as np
 
+cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
@@ -146,6 +147,7 @@ def measure(a, b, cutoff, costs, /):
     return as_result(&terms, distance)
 
 
+@cython.boundscheck(False)  # An empty string's address is never read.
 def paired(
     const uint32_t[::1] x, const int64_t[:, ::1] x_spans,
     const uint32_t[::1] y, const int64_t[:, ::1] y_spans,
@@ -293,6 +295,7 @@ cdef int fill_chunk(
     return 0
 
 
+@cython.boundscheck(False)  # An empty string's address is never read.
 def fill(
     const uint32_t[::1] x, const int64_t[:, ::1] x_spans,
     const uint32_t[::1] y, const int64_t[:, ::1] y_spans,

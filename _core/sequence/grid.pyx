@@ -5,6 +5,7 @@
 
 import numpy as np
 
+cimport cython
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND, PyUnicode_READ
 from libc.math cimport fabs, sqrt
@@ -106,6 +107,7 @@ cdef real measure_pair(
     return settle(grid, pair, total, room, NULL, watch)
 
 
+@cython.boundscheck(False)  # An empty string's address is never read.
 def paired(
     const real[:, ::1] x, const int64_t[:, ::1] x_spans,
     const real[:, ::1] y, const int64_t[:, ::1] y_spans,
@@ -240,6 +242,7 @@ cdef int fill_group(
     return 0
 
 
+@cython.boundscheck(False)  # An empty string's address is never read.
 def fill(
     const real[:, ::1] x, const int64_t[:, ::1] x_spans,
     const real[:, ::1] y, const int64_t[:, ::1] y_spans,
