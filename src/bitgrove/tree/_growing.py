@@ -14,7 +14,7 @@ from bitgrove.tree._nodes import SPLIT, Nodes
 from bitgrove.tree._packed import Packed, pack
 from bitgrove.tree._plan import NUMBER_CRITERIA, Plan
 from bitgrove.tree._pruning import find_links
-from bitgrove.tree._ranks import count_levels, rank_table
+from bitgrove.tree._ranks import RankedTable, count_levels, rank_table
 from bitgrove.tree._targets import Targets, safe_exponent
 
 MOST_LEVEL_CLASS_PAIRS = 2**28
@@ -36,6 +36,25 @@ def grow_trees(
     """
     check_level_table(table, targets)
     ranked = rank_table(table, targets.class_order(), pool, plan.random_cuts)
+
+    def finish(nodes: Nodes) -> Nodes | Packed:
+        packs = plan.packs and not table.ticks
+        return pack(nodes, targets.values.shape[1], targets.n_classes) if packs else nodes
+
+    return grow_ranked(ranked, targets, plan, seeds, weigh, finish, pool, progress)
+
+
+def grow_ranked(
+    ranked: RankedTable,
+    targets: Targets,
+    plan: Plan,
+    seeds: Sequence[int],
+    weigh: Callable[[int], np.ndarray],
+    finish: Callable[[Nodes], Nodes | Packed],
+    pool: Pool,
+    progress: str | None = None,
+) -> list[Any]:
+    """Grow and prune each tree, and give what ``finish`` makes of it."""
     if ranked.reordered and ranked.order is not None:
         targets = targets.in_order(ranked.order)
     target_ranks = targets.rank() if plan.criterion == NUMBER_CRITERIA["absolute_error"] else None
@@ -69,9 +88,7 @@ def grow_trees(
         nodes = _as_nodes(arrays, plan)
         if plan.ccp_alpha is not None:
             nodes = collapse(nodes, find_pruned(nodes) if pruned is None else pruned)
-        if plan.packs and not table.ticks:
-            return pack(nodes, targets.values.shape[1], targets.n_classes)
-        return nodes
+        return finish(nodes)
 
     return pool.map(grow, seeds, progress)
 

@@ -1,6 +1,7 @@
 """The training table as ranks, which every tree of a fit shares."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _VALUES_PER_TASK = 2**22
 @dataclass(frozen=True)
 class RankedTable:
     n_rows: int
-    # A `RankedColumn` struct for each column. They point into `kept`.
+    # A `RankedColumn` struct for each column. They point into `kept`, which ends with the ranks.
     described: np.ndarray
     is_wide: np.ndarray
     # The rows in the order that trees take them, or None for the user's order.
@@ -61,6 +62,22 @@ def rank_table(
         _column_blocks(n_columns, n_rows * n_columns, pool),
     )
     return RankedTable(n_rows, described, is_wide, order, order is not None, [source, packed])
+
+
+def rank_in_blocks(parts: Iterable[Table], order: np.ndarray | None, pool: Pool) -> RankedTable:
+    """Rank a dense table that comes a few columns at a time, and keep none of its values.
+
+    Every column then counts as wide, so a split holds two rows in place of its threshold.
+    """
+    described, packed = [], []
+    for part in parts:
+        ranked = rank_table(part, order, pool, keep_values=False)
+        described.append(ranked.described)
+        packed.append(ranked.kept.pop())
+        ranked.kept.clear()
+    joined = np.concatenate(described)
+    is_wide = np.ones(len(joined) // encoder.COLUMN_BYTES, np.uint8)
+    return replace(ranked, described=joined, is_wide=is_wide, kept=packed)
 
 
 def count_levels(table: Table) -> np.ndarray:
