@@ -20,7 +20,7 @@ from bitgrove._threads import Pool, blocks, count_threads
 
 @pytest.fixture
 def eight_cores(monkeypatch):
-    monkeypatch.setattr(_threads, "cpu_count", lambda: 8)
+    monkeypatch.setattr(_threads, "_count_cores", lambda *_: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
@@ -45,6 +45,26 @@ def eight_cores(monkeypatch):
 def test_thread_count(monkeypatch, n_jobs, limit, expected):
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
     assert count_threads(n_jobs) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="This system has no affinity.")
+def test_the_thread_count_follows_the_affinity_at_once():
+    allowed, before = os.sched_getaffinity(0), count_threads(None)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert count_threads(None) == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert count_threads(None) == before
+
+
+def test_room_for_threads_is_only_sought_until_they_all_run(monkeypatch):
+    asked, barrier = [], threading.Barrier(3, timeout=10)
+    monkeypatch.setattr(_threads, "require_room", asked.append)
+    with Pool(3, 1) as pool:
+        for _ in range(5):
+            pool.map(lambda _: barrier.wait(), range(3))
+    assert len(asked) == 1
 
 
 @pytest.mark.parametrize("seconds", [0, 1])

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache
+from time import monotonic
 from typing import Any, Self, TypeVar
 
 from joblib import cpu_count
@@ -48,11 +50,18 @@ def count_threads(n_jobs: int | None) -> int:
     check_n_jobs(n_jobs)
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MOST_THREADS)
-    cores = cpu_count()
+    affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    cores = _count_cores(len(affinity), int(monotonic()))
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if limit.isdecimal() and int(limit) > 0:
         cores = min(cores, int(limit))
     return cores if n_jobs is None else max(cores + 1 + n_jobs, 1)
+
+
+@lru_cache(maxsize=1)
+def _count_cores(n_allowed: int, second: int) -> int:
+    """Reading a container's quota takes 0.1 ms, so the answer stands while the arguments do."""
+    return int(cpu_count())
 
 
 class Pool:
@@ -69,7 +78,12 @@ class Pool:
     def __init__(self, n_jobs: int | None, seconds: float) -> None:
         check_n_jobs(n_jobs)
         self.n_threads = 1 if seconds < INLINE_SECONDS else count_threads(n_jobs)
-        self._executor = ThreadPoolExecutor(self.n_threads - 1) if self.n_threads > 1 else None
+        self._executor: ThreadPoolExecutor | None = None
+        self._started: list[None] = []  # An entry for each thread that has begun to run.
+        if self.n_threads > 1:
+            self._executor = ThreadPoolExecutor(
+                self.n_threads - 1, initializer=self._started.append, initargs=(None,)
+            )
         self._cancelled = False
         self._outer: Pool | None = getattr(_running, "pool", None)
         self._crew = Crew()
@@ -189,7 +203,8 @@ class Pool:
         if self._executor is None or n_others <= 0:
             return []
         try:
-            require_room(_THREAD_ROOM_BYTES)
+            if len(self._started) < self.n_threads - 1:
+                require_room(_THREAD_ROOM_BYTES)
             return [self._executor.submit(job) for _ in range(n_others)]
         except (MemoryError, RuntimeError):  # There is no room for a thread, or Python is exiting.
             self._crew.set_dismissed(True)
