@@ -1,5 +1,6 @@
 """The nodes that wait to be split: a stack, or a heap with the largest gain on top."""
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from tree.store cimport TreeNode
@@ -17,6 +18,7 @@ cdef struct Task:
     TreeNode split
     uint32_t cut
     double gain
+    double tolerance  # of the gain
 
 cdef struct Frontier:
     Task* tasks
@@ -34,7 +36,10 @@ cdef inline Task pop(Frontier* frontier) noexcept nogil:
 
 
 cdef inline bint precedes(const Task* a, const Task* b) noexcept nogil:
-    return a.gain > b.gain or (a.gain == b.gain and a.node < b.node)
+    """Gains that differ only by rounding tie, and then the older node goes first."""
+    if fabs(a.gain - b.gain) <= max(a.tolerance, b.tolerance):
+        return a.node < b.node
+    return a.gain > b.gain
 
 
 cdef inline void push_by_gain(Frontier* frontier, const Task* task) noexcept nogil:

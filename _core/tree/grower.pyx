@@ -310,6 +310,7 @@ cdef class Grower:
             search.random_state = task.seed
             find_best_split(search)
             task.gain = max(search.best.score - node.unsplit_score, 0.0)
+            task.tolerance = node.tolerance
             if search.best.key < INFINITY and task.gain >= self.min_gain - node.tolerance:
                 self.describe_split(task)
                 return True

@@ -51,6 +51,15 @@ def test_a_weight_equals_repeated_rows(seed, criterion):
     assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-9)
 
 
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "absolute_error"])
+def test_a_leaf_budget_is_spent_alike_in_any_unit_of_weight(criterion):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        X, y, weights = rng.integers(6, size=(80, 4)), rng.integers(3, size=80), np.arange(80) % 3
+        tree = make_tree(criterion, max_leaf_nodes=20)
+        assert_array_equal(tree.fit(X, y, weights * 0.1).apply(X), tree.fit(X, y, weights).apply(X))
+
+
 @given(seeds, criteria, st.sampled_from(["best", "random"]))
 def test_storage_changes_nothing(seed, criterion, splitter):
     rng, X, y = table(seed, criterion)
