@@ -29,16 +29,20 @@ from tree.workspace cimport allocate_search
 
 import numpy as np
 
+# A small tree grows in the time of a few look-ups and conversions, so those are done once.
+cdef object empty = np.empty, INT32 = np.dtype(np.int32), FLOAT64 = np.dtype(np.float64)
 
-cdef void* add_array(dict arrays, str name, Py_ssize_t size, str dtype) except NULL:
-    arrays[name] = np.empty(size + 1, dtype)
-    return address(arrays[name])
+
+cdef void* add_array(dict arrays, str name, Py_ssize_t size, dtype) except NULL:
+    arrays[name] = array = empty(size + 1, dtype)
+    return address(array)
 
 
 cdef class Grower:
     """One thread's means to grow any number of trees on the same table.
 
     `table`, `targets` and `plan` are the `RankedTable`, `Targets` and `Plan` of `bitgrove.tree`.
+    `split_type` is NumPy's type for a `TreeNode`.
     """
 
     cdef Search search
@@ -52,12 +56,13 @@ cdef class Grower:
     cdef const uint8_t* is_wide  # [column]
     cdef const int32_t* visit  # the rows in order of class, where the ranks are not
     cdef list owned, interruptions
+    cdef object split_type
 
-    def __init__(self, table, targets, target_ranks, plan, checkpoint):
+    def __init__(self, table, targets, target_ranks, plan, split_type, checkpoint):
         cdef Search* search = &self.search
         cdef Node* node = &search.node
         self.owned = [table, targets, target_ranks, plan, checkpoint]
-        self.n_rows = table.n_rows
+        self.n_rows, self.split_type = table.n_rows, split_type
         self.is_wide = <const uint8_t*>address(table.is_wide)
         self.interruptions = []
         search.checkpoint, search.interruptions = <void*>checkpoint, <void*>self.interruptions
@@ -159,8 +164,9 @@ cdef class Grower:
         return arrays
 
     cdef dict sizes(self):
-        sizes = dict.fromkeys(["splits", "n_rows", "weights", "impurities"], self.tree.n_nodes)
-        sizes.update(values=self.tree.n_values, levels=self.tree.n_levels)
+        n = self.tree.n_nodes
+        sizes = {"splits": n, "n_rows": n, "weights": n, "impurities": n}
+        sizes["values"], sizes["levels"] = self.tree.n_values, self.tree.n_levels
         sizes["classes"] = self.tree.n_values if classifies(&self.search.node) else 0
         if self.surrogates != NULL:
             for name in "surrogates", "agreements", "owners":
@@ -192,20 +198,22 @@ cdef class Grower:
             n if classifies(node) and not node.monotonic else n_nodes
         )
         arrays = {}
-        tree.nodes = <TreeNode*>add_array(arrays, "splits", n_nodes, "V16")
-        tree.n_rows = <int32_t*>add_array(arrays, "n_rows", n_nodes, "i4")
-        tree.weights = <double*>add_array(arrays, "weights", n_nodes, "f8")
-        tree.impurities = <double*>add_array(arrays, "impurities", n_nodes, "f8")
-        tree.values = <double*>add_array(arrays, "values", n_values, "f8")
-        tree.classes = <int32_t*>add_array(arrays, "classes", n_values * classifies(node), "i4")
-        tree.levels = <int32_t*>add_array(arrays, "levels", 0, "i4")
+        tree.nodes = <TreeNode*>add_array(arrays, "splits", n_nodes, self.split_type)
+        tree.n_rows = <int32_t*>add_array(arrays, "n_rows", n_nodes, INT32)
+        tree.weights = <double*>add_array(arrays, "weights", n_nodes, FLOAT64)
+        tree.impurities = <double*>add_array(arrays, "impurities", n_nodes, FLOAT64)
+        tree.values = <double*>add_array(arrays, "values", n_values, FLOAT64)
+        tree.classes = <int32_t*>add_array(arrays, "classes", n_values * classifies(node), INT32)
+        tree.levels = <int32_t*>add_array(arrays, "levels", 0, INT32)
         levels = arrays["levels"]
         tree.level_array = <void*>levels
         if self.surrogates != NULL:
             n_surrogates = MOST_SURROGATES * n_nodes // 2
-            tree.surrogates = <TreeNode*>add_array(arrays, "surrogates", n_surrogates, "V16")
-            tree.agreements = <double*>add_array(arrays, "agreements", n_surrogates, "f8")
-            tree.surrogate_owners = <int32_t*>add_array(arrays, "owners", n_surrogates, "i4")
+            tree.surrogates = <TreeNode*>add_array(
+                arrays, "surrogates", n_surrogates, self.split_type
+            )
+            tree.agreements = <double*>add_array(arrays, "agreements", n_surrogates, FLOAT64)
+            tree.surrogate_owners = <int32_t*>add_array(arrays, "owners", n_surrogates, INT32)
         tree.n_nodes = 1
         tree.n_values = tree.n_levels = tree.level_room = tree.n_surrogates = 0
         return arrays

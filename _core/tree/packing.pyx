@@ -1,7 +1,7 @@
 """Between the two forms of a binary tree: `store.pxd` and `packed.pxd`."""
 
 from libc.math cimport floor, log2
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from bits cimport count_bits
@@ -20,6 +20,14 @@ import numpy as np
 
 cdef enum:
     MOST_COUNT = 65535
+
+ctypedef fused size:
+    int32_t
+    double
+
+# A small tree is packed in the time of a few look-ups and conversions, so those are done once.
+cdef object empty = np.empty, UINT8, UINT16, UINT32, UINT64, INT64, FLOAT64
+UINT8, UINT16, UINT32, UINT64, INT64, FLOAT64 = map(np.dtype, ["u1", "u2", "u4", "u8", "i8", "f8"])
 
 cdef struct Survey:
     bint fits
@@ -142,23 +150,23 @@ cdef class _Packer:
         return not overflow
 
     cdef void pack_numbers(
-        self, PackedNode* packed, uint32_t* rests, const int64_t[::1] leaves, bint lines_by_node
+        self, PackedNode* packed, uint32_t* rests, const int64_t* leaves, bint lines_by_node
     ) noexcept nogil:
         cdef Py_ssize_t i
         cdef uint64_t bits
-        for i in range(leaves.shape[0]):
+        for i in range(self.n // 2 + 1):
             bits = leaves[i] if lines_by_node else i
             if self.n_outputs == 1:
                 memcpy(&bits, &self.values[leaves[i]], 8)
             packed[leaves[i]].test, rests[leaves[i]] = bits, bits >> 32
 
     cdef void pack_classes(
-        self, PackedNode* packed, uint32_t* rests, const int64_t[::1] leaves, uint16_t* classes,
+        self, PackedNode* packed, uint32_t* rests, const int64_t* leaves, uint16_t* classes,
         uint16_t* counts, double* shares,
     ) noexcept nogil:
         cdef Py_ssize_t i, k, at, n_entries = 0
         cdef Slice listed
-        for i in range(leaves.shape[0]):
+        for i in range(self.n // 2 + 1):
             at = leaves[i]
             listed = self.nodes[at].test.listed
             packed[at].test, rests[at] = self.classes[listed.start], 1
@@ -192,8 +200,8 @@ def pack(nodes, Py_ssize_t n_outputs, bint lines_by_node):
     ):
         return None
     fields = {
-        "nodes": np.empty(packer.n, np.uint64),
-        "rests": np.empty(packer.n, np.uint32),
+        "nodes": empty(packer.n, UINT64),
+        "rests": empty(packer.n, UINT32),
         "column_bits": column_bits,
         "child_shift": child_shift,
     }
@@ -215,10 +223,10 @@ def pack(nodes, Py_ssize_t n_outputs, bint lines_by_node):
     if found.n_levels:
         fields["levels"] = np.zeros(found.n_levels + LEVEL_PADDING, np.int32)
         levels = <int32_t*>address(fields["levels"])
-    leaf_array = np.empty(packer.n // 2 + 1, np.int64)
-    cdef int64_t[::1] leaves = leaf_array
+    leaf_array = empty(packer.n // 2 + 1, INT64)
+    cdef int64_t* leaves = <int64_t*>address(leaf_array)
     with nogil:
-        found.fits = packer.pack_splits(packed, rests, column_bits, child_shift, &leaves[0], levels)
+        found.fits = packer.pack_splits(packed, rests, column_bits, child_shift, leaves, levels)
         if packer.classes == NULL:
             packer.pack_numbers(packed, rests, leaves, lines_by_node)
         else:
@@ -226,8 +234,24 @@ def pack(nodes, Py_ssize_t n_outputs, bint lines_by_node):
     return (leaf_array, fields) if found.fits else None
 
 
-cdef inline str narrowest(double largest):
-    return "u1" if largest < 1 << 8 else "u2" if largest < 1 << 16 else "u4"
+cdef inline object narrowest(double largest):
+    return UINT8 if largest < 1 << 8 else UINT16 if largest < 1 << 16 else UINT32
+
+
+cdef object take_as(const size* sizes, const int64_t* places, Py_ssize_t n, dtype):
+    taken = empty(n, dtype)
+    cdef void* target = address(taken)
+    cdef Py_ssize_t i, width = dtype.itemsize
+    for i in range(n):
+        if width == 1:
+            (<uint8_t*>target)[i] = <uint8_t>sizes[places[i]]
+        elif width == 2:
+            (<uint16_t*>target)[i] = <uint16_t>sizes[places[i]]
+        elif width == 4:
+            (<uint32_t*>target)[i] = <uint32_t>sizes[places[i]]
+        else:
+            (<double*>target)[i] = sizes[places[i]]
+    return taken
 
 
 def pack_sizes(nodes, leaves):
@@ -246,8 +270,8 @@ def pack_sizes(nodes, leaves):
         whole &= weight < 1LL << 32 and weight == <int64_t>weight
     kept = None
     if differ:
-        kept = nodes.weights[leaves].astype(narrowest(most_weight) if whole else "f8")
-    return nodes.n_rows[leaves].astype(narrowest(most_rows)), kept
+        kept = take_as(weights, places, len(leaves), narrowest(most_weight) if whole else FLOAT64)
+    return take_as(n_rows, places, len(leaves), narrowest(most_rows)), kept
 
 
 def unpack_splits(packed):

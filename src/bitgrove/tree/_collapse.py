@@ -60,6 +60,8 @@ def _merge_leaves(
 
 def _keep_listed(levels: np.ndarray, tests: list[np.ndarray]) -> np.ndarray:
     """The levels that these splits still list. The splits are pointed at their new places."""
+    if not len(levels):
+        return levels
     kept = []
     n_kept = 0
     for splits in tests:

@@ -36,10 +36,11 @@ def grow_trees(
     """
     check_level_table(table, targets)
     ranked = rank_table(table, targets.class_order(), pool, plan.random_cuts)
+    packs = plan.packs and not table.ticks
+    n_outputs, n_classes = targets.values.shape[1], targets.n_classes
 
     def finish(nodes: Nodes) -> Nodes | Packed:
-        packs = plan.packs and not table.ticks
-        return pack(nodes, targets.values.shape[1], targets.n_classes) if packs else nodes
+        return pack(nodes, n_outputs, n_classes) if packs else nodes
 
     return grow_ranked(ranked, targets, plan, seeds, weigh, finish, pool, progress)
 
@@ -69,9 +70,9 @@ def grow_ranked(
         try:
             worker = idle.get_nowait()
         except Empty:
-            worker = grower.Grower(ranked, targets, target_ranks, plan, pool.checkpoint)
+            worker = grower.Grower(ranked, targets, target_ranks, plan, SPLIT, pool.checkpoint)
         weights = weigh(seed)
-        exponent = safe_exponent(weights.max())
+        exponent = safe_exponent(weights[weights.argmax()])  # `max` takes longer to start
         scaled = np.ldexp(weights, -exponent) if exponent else weights
         pruned = None
 
@@ -94,11 +95,10 @@ def grow_ranked(
 
 
 def _as_nodes(arrays: dict[str, Any], plan: Plan) -> Nodes:
-    arrays["splits"] = arrays["splits"].view(SPLIT)
     if plan.surrogates:  # The grower lists them in the order in which it found them.
         owners = arrays.pop("owners")
         order = np.argsort(owners, kind="stable")
-        arrays["surrogates"] = arrays["surrogates"].view(SPLIT)[order]
+        arrays["surrogates"] = arrays["surrogates"][order]
         arrays["agreements"] = arrays["agreements"][order]
         counts = np.bincount(owners + 1, minlength=len(arrays["splits"]) + 1)
         arrays["surrogate_starts"] = np.cumsum(counts, dtype=np.int32)

@@ -44,7 +44,8 @@ def pairs_of(splits: np.ndarray) -> np.ndarray:
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The concatenation of ``arange(start, start + size)`` for each pair."""
     sizes = sizes.astype(np.intp)
-    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    shifts = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    return shifts + np.arange(len(shifts))
 
 
 @dataclass(frozen=True, eq=False)

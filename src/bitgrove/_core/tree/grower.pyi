@@ -10,6 +10,7 @@ class Grower:
         targets: Any,
         target_ranks: np.ndarray | None,
         plan: Any,
+        split_type: np.dtype[Any],
         checkpoint: Callable[[], None],
     ) -> None: ...
     def grow(
