@@ -66,7 +66,7 @@ def learn_categories(column: Coded) -> tuple[ColumnType, np.ndarray]:
         object_array(seen if column.declared else sort_levels(seen)),
         object_array(_distinct(levels)) if column.declared else None,
     )
-    return column_type, _recode(column, levels, column_type)
+    return column_type, _look_up(levels, column_type).take(column.codes)
 
 
 def match_categories(
@@ -81,9 +81,11 @@ def match_categories(
             pass  # A value is unseen, or not in its plain form.
     coded = factorize(column) if isinstance(column, list) else to_coded(column)
     levels = plain_levels(coded.levels)
-    unseen = sort_levels(
-        list(set(compress(levels, used_levels(coded))).difference(column_type.codes))
-    )
+    codes = _look_up(levels, column_type)
+    uncoded = np.isnan(codes[:-1])
+    if coded.categorical and uncoded.any():
+        uncoded &= used_levels(coded)
+    unseen = sort_levels(_distinct(levels[k] for k in np.flatnonzero(uncoded).tolist()))
     if extend and unseen:
         if column_type.kind == "ordered":
             raise ColumnError(
@@ -96,13 +98,14 @@ def match_categories(
         if declared is not None:
             declared = object_array(_distinct([*declared, *unseen]))
         column_type, unseen = replace(column_type, categories=categories, declared=declared), []
-    return column_type, _recode(coded, levels, column_type), unseen
+        codes = _look_up(levels, column_type)
+    return column_type, codes.take(coded.codes), unseen
 
 
-def _recode(column: Coded, levels: list[Any], column_type: ColumnType) -> np.ndarray:
-    # The extra last entry is the one that the code -1 takes.
+def _look_up(levels: list[Any], column_type: ColumnType) -> np.ndarray:
+    """Each level's fitted code or NaN. The extra last entry is the one that the code -1 takes."""
     codes = map(column_type.codes.get, [*levels, None], repeat(np.nan))
-    return np.fromiter(codes, np.float32, len(levels) + 1).take(column.codes)
+    return np.fromiter(codes, np.float32, len(levels) + 1)
 
 
 def _distinct(levels: Any) -> list[Any]:
