@@ -87,6 +87,17 @@ cdef inline void read_values(
 
 
 cdef inline double read_value(const Column* column, Py_ssize_t row) noexcept nogil:
+    cdef const char* place = column.data + row * column.stride
     cdef double value
+    if column.type == FLOATING + 4:
+        return (<const float*>place)[0]
+    if column.type == FLOATING + 8:
+        return (<const double*>place)[0]
     read_values(column, row, 1, &value, 1)
     return value
+
+
+cdef inline double midpoint(double below, double above) noexcept nogil:
+    """A threshold in [below, above), even for adjacent, huge or infinite values."""
+    cdef double middle = below / 2 + above / 2
+    return middle if below <= middle < above else below

@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, uint32_t
 
 from memory cimport address
 from tree.gather cimport RANK_PADDING
+from tree.marking cimport Marking
 from tree.node cimport Sample
 from tree.search cimport Search
 
@@ -67,6 +68,7 @@ cdef struct Draft:
     Search search
     double* xlogx  # [x], for the whole numbers below `n_tabulated`
     Py_ssize_t n_tabulated
+    Marking marking
     bint spreads_missing  # as C4.5 does. Otherwise missing is a level, as in ID3.
     double slack  # weights this close are equal
     Stack twigs

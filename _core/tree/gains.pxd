@@ -7,12 +7,12 @@ from libc.math cimport INFINITY, M_LN2, log, log2
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from sorting cimport sort_keys
 from tree.categorical cimport list_levels, slot_at, sum_levels
 from tree.cuts cimport CACHED_CELLS, LINE_CUTS, SCORE_ROW, add_cut, keys_of, score_table
 from tree.draft cimport Draft
 from tree.gather cimport Span, find_span, gather, gather_nonzero, spread_nonzero
 from tree.histogram cimport Shifted, add_cells, add_sample, fill_from_column, fill_histogram
+from tree.marking cimport sort_by_rank
 from tree.node cimport Node, Sample, counts_rows, slot_weight
 from tree.ranks cimport RankedColumn
 from tree.scan cimport pack_keys
@@ -57,9 +57,19 @@ cdef inline double information(double part, double whole) noexcept nogil:
     return -part * log(max(part / whole, 1e-300)) if 0 < part < whole else 0
 
 
-cdef inline double slot_cost(const Node* node, const double* slot, double weight) noexcept nogil:
+cdef inline bint is_tabulated(const Draft* draft) noexcept nogil:
+    """Whether `xlogx` has every sum of the node's weights."""
+    return draft.search.node.whole_weights and draft.search.node.weight < draft.n_tabulated
+
+
+cdef inline double slot_cost(const Draft* draft, const double* slot, double weight) noexcept nogil:
+    cdef const Node* node = &draft.search.node
     cdef double cost = 0
     cdef Py_ssize_t cell
+    if is_tabulated(draft):
+        for cell in range(node.n_classes):
+            cost += draft.xlogx[<Py_ssize_t>slot[cell]]
+        return draft.xlogx[<Py_ssize_t>weight] - cost
     for cell in range(node.n_classes):
         cost += information(slot[cell], weight)
     return cost
@@ -94,17 +104,18 @@ cdef inline Candidate split_by_levels(
     for place in range(n_levels if n_levels > 1 else 0):
         slot = slot_at(search, place)
         weight = slot_weight(node, slot)
-        spread += information(weight, node.weight)
+        if draft.spreads_missing:  # ID3 has no use for it.
+            spread += information(weight, node.weight)
         if search.levels[place].rank >= first_rank:
             add_cells(search.sums, slot, node.n_classes)
             known_weight += weight
-            cost += slot_cost(node, slot, weight)
+            cost += slot_cost(draft, slot, weight)
             n_branches += 1
             n_heavy += weight > min_cases - draft.slack
             too_few |= counts_rows(node) and slot[node.n_classes] < node.min_leaf_rows
     if n_branches < 2:
         return Candidate(SPENT, 0, 0, 0)
-    cost = slot_cost(node, search.sums, known_weight) - cost
+    cost = slot_cost(draft, search.sums, known_weight) - cost
     return Candidate(BARRED if too_few or n_heavy < 2 else ADMITTED, 0, cost / unit, spread / unit)
 
 
@@ -123,7 +134,7 @@ cdef inline void start_sweep(
         for cell in range(node.n_classes):
             sweep.known.totals[cell] = max(node.totals[cell] - gaps[cell], 0.0)
         sweep.known.weight = max(node.weight - sweep.gap_weight, node.least_weight)
-        sweep.known.cost = slot_cost(node, sweep.known.totals, sweep.known.weight)
+        sweep.known.cost = slot_cost(draft, sweep.known.totals, sweep.known.weight)
     sweep.least_side = 0.1 * sweep.known.weight / limits.n_classes
     if sweep.least_side < limits.min_cases + draft.slack:
         sweep.least_side = limits.min_cases
@@ -258,7 +269,7 @@ cdef inline void judge_whole_weights(Draft* draft, Sweep* sweep, Py_ssize_t n) n
 
 
 cdef inline void sweep_sorted(
-    Draft* draft, Sweep* sweep, const Limits* limits, bint has_missing
+    Draft* draft, Sweep* sweep, const Limits* limits, Span span
 ) noexcept nogil:
     """Sweep the gathered ranks by sorting them."""
     cdef Search* search = &draft.search
@@ -267,7 +278,7 @@ cdef inline void sweep_sorted(
     cdef uint64_t* keys = search.keys
     cdef uint64_t* gaps = search.spare_keys
     cdef Py_ssize_t i, n = 0
-    if has_missing:
+    if span.has_missing:
         for i in range(node.n):
             keys[n] = gaps[i - n] = <uint64_t>ranks[i] << 32 | i
             n += ranks[i] != 0
@@ -277,9 +288,9 @@ cdef inline void sweep_sorted(
     else:
         n = node.n
         pack_keys(ranks, n, keys)
-    sort_keys(keys, search.spare_keys, n)
-    start_sweep(draft, sweep, limits, search.slots if has_missing else NULL)
-    if node.whole_weights and node.weight < draft.n_tabulated:
+    sort_by_rank(draft.marking, keys, search.spare_keys, n, span.lowest, span.highest)
+    start_sweep(draft, sweep, limits, search.slots if span.has_missing else NULL)
+    if is_tabulated(draft):
         judge_whole_weights(draft, sweep, n)
     elif node.n_classes == 2:
         list_two_classes(search, sweep, n)
@@ -311,7 +322,7 @@ cdef inline bint sweep_column(
     span.lowest -= span.has_missing
     n_slots = span.highest - span.lowest + 1
     if n_slots > node.n >> 1 or n_slots * node.n_cells > MOST_SLOT_CELLS:
-        sweep_sorted(draft, sweep, limits, span.has_missing)
+        sweep_sorted(draft, sweep, limits, span)
         return True
     for i in range(node.n if span.has_missing else 0):
         search.ranks[i] = max(search.ranks[i], span.lowest)

@@ -4,6 +4,7 @@ kernels += [
   {'folder': 'tree', 'name': 'encoder', 'hot': true, 'c_args': exact},
   {'folder': 'tree', 'name': 'explainer', 'hot': true, 'c_args': exact},
   {'folder': 'tree', 'name': 'grower', 'hot': true, 'c_args': exact},
+  {'folder': 'tree', 'name': 'intervals', 'hot': false, 'c_args': exact},
   {'folder': 'tree', 'name': 'multiway', 'hot': true, 'c_args': exact},
   {'folder': 'tree', 'name': 'packing', 'hot': false, 'c_args': exact},
   {'folder': 'tree', 'name': 'predictor', 'hot': true, 'c_args': exact},

@@ -18,6 +18,7 @@ from tree.gains cimport (
     ADMITTED, BARRED, MOST_SLOT_CELLS, SPENT, Candidate, Limits, split_by_cut, split_by_levels
 )
 from tree.histogram cimport MOST_COPIED_CELLS
+from tree.marking cimport allocate_marking
 from tree.node cimport ENTROPY, Sample, has_whole_weights, summarise, tie_width
 from tree.ranks cimport RankedColumn
 from tree.search cimport Search, count_work
@@ -65,7 +66,8 @@ cdef class Grower:
         draft.most_copies = most_parts
         if rules.is_c45:
             self.averaged = <const uint8_t*>address(rules.averaged)
-            self.tabulate(table.n_rows + 1)
+            draft.marking = allocate_marking(self.owned, table.n_rows)
+        self.tabulate(table.n_rows + 1)
         allocate_search(search, self.owned, table.n_rows, targets.n_classes)
         if search.rows.places != NULL:
             memset(search.rows.places, 0xFF, 4 * table.n_rows)

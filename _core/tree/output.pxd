@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from memory cimport address
 from sorting cimport sort_keys
+from tree.columns cimport midpoint
 from tree.gather cimport user_row, value_at
 from tree.lanes cimport prefetch
 from tree.node cimport Node, classifies, tie_width
@@ -126,12 +127,6 @@ cdef inline int write_subset(
     for i in range(n):
         node.test.mask |= 1ULL << codes[i]
     return 0
-
-
-cdef inline double midpoint(double below, double above) noexcept nogil:
-    """A threshold in [below, above), even for adjacent, huge or infinite values."""
-    cdef double middle = below / 2 + above / 2
-    return middle if below <= middle < above else below
 
 
 cdef inline void find_user_rows(TreeNode* node, const Search* search) noexcept nogil:

@@ -6,7 +6,7 @@ own: where a CPU may not guess past a store, one whose place depends on a step h
 
 from libc.stdint cimport uint32_t, uint64_t
 
-from tree.blocks cimport Block, column_at
+from tree.blocks cimport Block, Source, column_at
 from tree.columns cimport Column, read_value
 from tree.lanes cimport keep_whole, prefetch
 from tree.lists cimport (
@@ -133,27 +133,31 @@ cdef inline Py_ssize_t walk_in_place(
     const PackedTree* tree, const Block* block, Places walking, Places* arrived, uint32_t* stops
 ) noexcept nogil:
     """As `walk_rows`, for a block of numbers with no keys: read only the values that are tested."""
-    cdef Py_ssize_t i, n_steps = 0
+    cdef Source source = block.source
+    cdef PackedTree own = tree[0]  # Copies, which no store to the lists can change.
+    cdef Py_ssize_t i, row, n_steps = 0, start = block.start
     cdef uint32_t at, link
     cdef double value
     cdef Column column
-    while walking.n:
-        for i in range(walking.n):
-            stops[i] = stop_bits(tree, tree.nodes[walking.nodes[i]].link)
+    for i in range(walking.n):
+        stops[i] = stop_bits(&own, own.nodes[0].link)
+    while True:
         walking.n = take_out_arrived(walking, stops, arrived)
+        if walking.n == 0:
+            return n_steps
         for i in range(walking.n):
-            column = column_at(&block.source, column_in(tree, tree.nodes[walking.nodes[i]].link))
-            prefetch(column.data + (block.start + walking.rows[i]) * column.stride)
-        for i in range(walking.n):
-            at = walking.nodes[i]
-            link = tree.nodes[at].link
-            column = column_at(&block.source, column_in(tree, link))
-            value = read_value(&column, block.start + walking.rows[i])
-            walking.nodes[i] = (link >> tree.child_shift) + (
-                (value > threshold_of(tree, at)) | ((value != value) & ~link)
+            at, row = walking.nodes[i], start + walking.rows[i]
+            link = own.nodes[at].link
+            column = column_at(&source, column_in(&own, link))
+            value = read_value(&column, row)
+            walking.nodes[i] = at = (link >> own.child_shift) + (
+                (value > threshold_of(&own, at)) | ((value != value) & ~link)
             )
+            link = own.nodes[at].link
+            stops[i] = stop_bits(&own, link)
+            column = column_at(&source, max(column_in(&own, link), 0))
+            prefetch(column.data + row * column.stride)
         n_steps += walking.n
-    return n_steps
 
 
 cdef inline void step_trees(

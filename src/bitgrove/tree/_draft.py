@@ -123,12 +123,11 @@ class Draft:
             known = known_values(self._table, j)
             values, first = self._values[j] = np.unique(known.values), int(known.has_missing)
             below, above = values[cut_ranks[nodes] - first], values[twigs["above"][nodes] - first]
-            allowed = values
+            limits = midpoints(below, above, rounded_up=True)
             if trained is not None:
                 allowed = np.unique(known_values(self._table, j, trained).values)
-            limits = midpoints(below, above, rounded_up=True)
-            thresholds = allowed[np.searchsorted(allowed, limits, "right") - 1]
-            cut_ranks[nodes] = np.searchsorted(values, thresholds) + first
+                limits = allowed[allowed.searchsorted(limits, "right") - 1]
+            cut_ranks[nodes] = values.searchsorted(limits, "right") + (first - 1)
         self._grower.set_cuts(cut_ranks)
 
     def _write_thresholds(self, splits: np.ndarray, twigs: np.ndarray, binary: np.ndarray) -> Cuts:
@@ -145,15 +144,17 @@ class Draft:
 def _by_column(twigs: np.ndarray, nodes: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """The nodes, grouped by the column that they test."""
     columns = twigs["column"][nodes]
-    order = np.argsort(columns, kind="stable")
-    used, starts = np.unique(columns[order], return_index=True)
-    return list(zip(used.tolist(), np.split(nodes[order], starts)[1:], strict=True))
+    grouped, sizes = nodes[columns.argsort(kind="stable")], np.bincount(columns)
+    ends = sizes.cumsum()
+    return [(j, grouped[ends[j] - sizes[j] : ends[j]]) for j in sizes.nonzero()[0].tolist()]
 
 
 def _write_branches(
     splits: np.ndarray, twigs: np.ndarray, nodes: np.ndarray, listed: np.ndarray
 ) -> np.ndarray:
     """Describe the multiway splits, and return the tree's levels."""
+    if not len(nodes):
+        return np.empty(0, np.int32)
     twigs = twigs.take(nodes)
     sizes = twigs["n_levels"].astype(np.intp)
     starts = np.cumsum(sizes + 2) - sizes - 2

@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
+from bitgrove._core.tree import intervals
 from bitgrove._docstrings import MIXED_ROWS, shares_parameters
 from bitgrove._input import ColumnType, Table
 from bitgrove._input.schema import CATEGORY_KINDS, object_array
@@ -94,7 +95,7 @@ class ID3Classifier(MultiwayTree):
         weights = np.ldexp(weights, -exponent)
         types = table.schema.types
         cuts = {
-            j: _quantile_cuts(*exact_column(table, j), weights, self.n_bins)
+            j: _cut_column(table, j, weights, self.n_bins)
             for j in range(table.schema.n_columns)
             if j not in types or types[j].kind not in CATEGORY_KINDS
         }
@@ -134,6 +135,13 @@ def _require_dense(table: Table) -> Table:
     return table
 
 
+def _cut_column(table: Table, j: int, weights: np.ndarray, n_bins: int) -> np.ndarray:
+    few = None if j in table.ticks else intervals.list_few_values(table.columns[j], weights)
+    if few is not None and len(few) <= n_bins:
+        return midpoints(few[:-1], few[1:])
+    return _quantile_cuts(*exact_column(table, j), weights, n_bins)
+
+
 def _quantile_cuts(
     values: np.ndarray, missing: np.ndarray, weights: np.ndarray, n_bins: int
 ) -> np.ndarray:
@@ -155,9 +163,9 @@ def _quantile_cuts(
 
 def _in_intervals(table: Table, cuts: Cuts, weights: np.ndarray) -> Table:
     """The table with each number's interval as a category."""
-    types = table.schema.types | {
-        j: ColumnType("category", object_array(range(len(cuts[j]) + 1))) for j in cuts
-    }
+    sizes = {len(some) for some in cuts.values()}
+    type_of = {n: ColumnType("category", object_array(range(n + 1))) for n in sizes}
+    types = table.schema.types | {j: type_of[len(cuts[j])] for j in cuts}
     columns = [column.astype(np.float32, copy=False) for column in prediction_source(table, cuts)]
     if not weights.all():
         # A gap in a row of no weight must not earn a branch.

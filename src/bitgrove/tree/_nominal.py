@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
+from bitgrove._core.tree import intervals
 from bitgrove._input import ColumnType, Table
 from bitgrove._input.categories import MAX_LEVELS
 from bitgrove._input.schema import CATEGORY_KINDS, object_array
@@ -66,8 +67,4 @@ def midpoints(below: np.ndarray, above: np.ndarray, rounded_up: bool = False) ->
     """
     if below.dtype.kind != "f":
         return integer_midpoints(below, above)
-    with np.errstate(invalid="ignore", over="ignore"):
-        middle = below / 2 + above / 2
-        if rounded_up:
-            middle += 2 * np.spacing(np.maximum(np.abs(below), np.abs(above)) / 2)
-        return np.where((below <= middle) & (middle < above), middle, below)
+    return intervals.find_midpoints(below, above, rounded_up)

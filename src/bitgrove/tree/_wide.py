@@ -5,12 +5,13 @@ sorted exact thresholds, and a node's threshold is an index into them. A column 
 may have cuts too: ID3 branches on the interval between them.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from bitgrove._core.tree import intervals
 from bitgrove._input import Table, Ticks
 from bitgrove.tree._grove import Grove
 from bitgrove.tree._nodes import Nodes, columns_of, pairs_of, thresholds_of
@@ -21,14 +22,15 @@ _EXACT_BITS = 52
 
 def training_source(table: Table) -> Any:
     """The table as the kernels read it when they grow trees."""
-    return _with_stand_ins(table, table.ticks, lambda _, ticks: _order_preserving(ticks))
+    stand_ins = {j: _with_gaps(_order_preserving(ticks), ticks) for j, ticks in table.ticks.items()}
+    return _with_stand_ins(table, stand_ins)
 
 
 def prediction_source(table: Table, cuts: Cuts) -> Any:
     """The table as the kernels read it when they walk trees that have these cuts."""
     if table.matrix is not None and not cuts:
         return table.matrix
-    return _with_stand_ins(table, cuts, lambda j, ticks: _place(ticks.values, cuts[j]))
+    return _with_stand_ins(table, {j: _place_column(table, j, cuts[j]) for j in cuts})
 
 
 def settle_cuts(
@@ -79,16 +81,23 @@ def _cutting(splits: np.ndarray, j: int) -> np.ndarray:
     return (columns_of(splits) == j) & (thresholds_of(splits) != np.inf)
 
 
-def _with_stand_ins(
-    table: Table, replaced: Collection[int], stand_in: Callable[[int, Ticks], np.ndarray]
-) -> Any:
-    if table.matrix is not None and not replaced:
+def _with_stand_ins(table: Table, stand_ins: dict[int, np.ndarray]) -> Any:
+    if table.matrix is not None and not stand_ins:
         return table.matrix
     columns = list(table.columns)
-    for j in replaced:
-        ticks = table.ticks[j] if j in table.ticks else Ticks(columns[j], np.isnan(columns[j]))
-        columns[j] = np.where(ticks.missing, np.nan, stand_in(j, ticks))
+    for j, column in stand_ins.items():
+        columns[j] = column
     return columns
+
+
+def _with_gaps(stand_ins: np.ndarray, ticks: Ticks) -> np.ndarray:
+    return np.where(ticks.missing, np.nan, stand_ins)
+
+
+def _place_column(table: Table, j: int, cuts: np.ndarray) -> np.ndarray:
+    if j in table.ticks:
+        return _with_gaps(_place(table.ticks[j].values, cuts), table.ticks[j])
+    return intervals.number_intervals(table.columns[j], cuts)
 
 
 def _order_preserving(ticks: Ticks) -> np.ndarray:
