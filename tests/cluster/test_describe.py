@@ -156,3 +156,17 @@ def test_the_contrasts_kept_are_the_clearest_of_each_column_alone(n_jobs):
         alone[found["cluster"], j] = found["lead"]
     leads = describe_clusters(X, labels, n_jobs=n_jobs).contrasts["lead"]
     assert leads.tolist() == np.sort(alone)[:, :-4:-1].ravel().tolist()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_column_with_gaps_or_levels_is_passed_over_for_a_worse_one(seed):
+    random, labels = np.random.default_rng(seed), np.arange(150) % 3
+    draws = random.normal(size=(2, 150, 12)) + random.normal(size=(2, 3, 12))[:, labels]
+    frame = pd.DataFrame(np.rint(2 * draws[0])).mask(draws[1] > 1).add_prefix("c")
+    frame = frame.astype(dict.fromkeys(frame.columns[::2], "category"))
+    found = describe_clusters(frame, labels, n_contrasts=2)
+    everything = describe_clusters(frame, labels, n_contrasts=12).contrasts
+    assert found.contrasts.values.tolist() == everything.groupby("cluster").head(2).values.tolist()
+    for name in frame.columns[::2]:
+        modes = [part.mode().iloc[0] for _, part in frame[name].groupby(labels)]
+        assert found.typical[name].tolist() == modes

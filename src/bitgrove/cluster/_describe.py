@@ -1,9 +1,6 @@
 """``describe_clusters``: what each cluster of a table is like, in the user's names and values."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -11,31 +8,24 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_scalar
 
-from bitgrove._input import Table, make_table, read_table
+from bitgrove._input import make_table, read_table
 from bitgrove._input.schema import object_array
 from bitgrove._threads import Pool
-from bitgrove.cluster._profiles import Contrast, Profile, passes
-from bitgrove.cluster._values import user_table, user_values
+from bitgrove.cluster._cluster_rules import RuleFinder, word_rule
+from bitgrove.cluster._contrasts import Contrast, Contraster
+from bitgrove.cluster._profiles import profile_columns
+from bitgrove.cluster._values import user_table
 from bitgrove.metrics._labelings import name_clusters
-from bitgrove.tree import DecisionTreeClassifier
-from bitgrove.tree._conditions import Branches, Condition
 from bitgrove.tree._languages import find_language
-from bitgrove.tree._nominal import exact_column
 from bitgrove.tree._wording import Wording, write_share
 
-# What each bound or level of a rule has to add to its F1 score.
-_TERM_COST = 0.005
-# A column sets a cluster apart if a condition on it leads by this share of the rows.
-_CLEAR_LEAD = 0.2
-_SECONDS_PER_CELL = 3e-8
+_SECONDS_PER_CELL = 1e-8
 
 _PARAGRAPHS = {
     "en": "Cluster {}: {:,} rows ({})\n  Rule: {} (precision {}, coverage {})",
     "zh": "簇 {}：{:,} 行（{}）\n  规则：{}（精确率 {}，覆盖率 {}）",
 }
 _CONTRASTS = {"en": "\n  {}: {} of it, {} of the others", "zh": "\n  {}：本簇 {}，其余 {}"}
-
-Rule = dict[int, Condition]
 
 
 @dataclass(frozen=True)
@@ -119,20 +109,22 @@ def describe_clusters(
     names, clusters = name_clusters(labels, table.n_rows)
     sizes = np.bincount(clusters)
 
-    def find_rule(cluster: int) -> tuple[str, float, float]:
+    def describe(cluster: int) -> tuple[str, float, float, list[Contrast]]:
         members = clusters == cluster
-        tree = DecisionTreeClassifier(
-            max_depth=max_depth, categorical_features=categorical_features, random_state=0
+        rule, contraster = finder.find(members), Contraster(table, members, digits)
+        return (
+            word_rule(rule, table, words),
+            rule.n_right / len(rule.rows),
+            rule.n_right / sizes[cluster],
+            contraster.clearest(greatest_leads[:, cluster], n_contrasts * (len(sizes) > 1)),
         )
-        rule, met = _best_rule(tree.fit(X, members)._branches(digits), table, members)
-        n_right = np.count_nonzero(met & members)
-        return _word_rule(rule, met, table, words), n_right / met.sum(), n_right / sizes[cluster]
 
     n_columns = table.schema.n_columns
     with Pool(n_jobs, table.n_rows * n_columns * len(sizes) * _SECONDS_PER_CELL) as pool:
-        study = partial(_study, table, clusters, n_contrasts * (len(sizes) > 1), digits, pool)
-        parts = pool.map_ranges(study, n_columns, n_columns * table.n_rows * _SECONDS_PER_CELL)
-        rules, precisions, coverages = zip(*pool.map(find_rule, range(len(sizes))), strict=True)
+        typical, greatest_leads = profile_columns(table, clusters, sizes, pool)
+        finder = RuleFinder(table, max_depth, digits, pool)
+        described = pool.map(describe, range(len(sizes)))
+    rules, precisions, coverages, clearest = zip(*described, strict=True)
 
     summary = {
         "cluster": names,
@@ -142,9 +134,7 @@ def describe_clusters(
         "precision": np.array(precisions),
         "coverage": np.array(coverages),
     }
-    by_cluster = zip(*(clearest for _, clearest in parts), strict=True)
-    contrasts = _tabulate([_best(chain(*c), n_contrasts) for c in by_cluster], names, words)
-    typical = chain(*(values for values, _ in parts))
+    contrasts = _tabulate(list(clearest), names, words)
     values = dict(zip(map(table.schema.label, range(n_columns)), typical, strict=True))
     key = "cluster"
     while key in values:
@@ -155,82 +145,6 @@ def describe_clusters(
         make_table(contrasts, table.library),
         _paragraphs(summary, contrasts, language),
     )
-
-
-def _study(
-    table: Table,
-    clusters: np.ndarray,
-    n_contrasts: int,
-    digits: int | None,
-    pool: Pool,
-    start: int,
-    stop: int,
-) -> tuple[list[np.ndarray], list[list[Contrast]]]:
-    """Of a range of columns: the typical values of each, and each cluster's clearest contrasts."""
-    sizes, typical = np.bincount(clusters), []
-    clearest: list[list[Contrast]] = [[] for _ in sizes]
-    to_beat = np.full(len(sizes), np.nextafter(_CLEAR_LEAD, 0) if n_contrasts else np.inf)
-    for j in range(start, stop):
-        pool.checkpoint()
-        profile = Profile(table, j, clusters, sizes)
-        typical.append(_typical_values(table, j, profile.typical_rows()))
-        for cluster in np.flatnonzero(profile.greatest_leads() > to_beat).tolist():
-            if (contrast := profile.contrast(cluster, digits)).lead > to_beat[cluster]:
-                kept = clearest[cluster] = _best([*clearest[cluster], contrast], n_contrasts)
-                if len(kept) == n_contrasts:
-                    to_beat[cluster] = kept[-1].lead
-    return typical, clearest
-
-
-def _best(contrasts: Iterable[Contrast], count: int) -> list[Contrast]:
-    """The first wins a tie."""
-    return sorted(contrasts, key=lambda contrast: -contrast.lead)[:count]
-
-
-@np.errstate(invalid="ignore")
-def _typical_values(table: Table, j: int, rows: np.ndarray) -> np.ndarray:
-    """From each cluster's two middle rows. Only plain numbers have a value between two."""
-    if j in table.schema.types:
-        return user_values(table, j, rows[:, 0])
-    lower, upper = table.columns[j][rows].astype(np.float64).T
-    return np.where(lower < upper, lower / 2 + upper / 2, lower)
-
-
-def _best_rule(branches: Branches, table: Table, members: np.ndarray) -> tuple[Rule, np.ndarray]:
-    """The path to any node that best trades precision, coverage and length, and its rows."""
-
-    def paths() -> Iterator[tuple[Rule, np.ndarray]]:
-        waiting: list[tuple[int, Rule, np.ndarray]] = [(0, {}, np.ones(table.n_rows, bool))]
-        while waiting:
-            node, rule, met = waiting.pop()
-            yield rule, met
-            first = branches.nodes.first_children[node]
-            for child, asked in enumerate(branches.of(node) if first >= 0 else [], first):
-                merged = rule[asked.column].merge(asked) if asked.column in rule else asked
-                waiting.append((child, rule | {asked.column: merged}, met & passes(table, asked)))
-
-    def merit(path: tuple[Rule, np.ndarray]) -> float:
-        rule, met = path
-        n_terms = sum(
-            (c.low is not None) + (c.high is not None) + len(c.levels) for c in rule.values()
-        )
-        n_right, n_met = np.count_nonzero(met & members), np.count_nonzero(met)
-        return 2 * n_right / (n_met + n_members) - _TERM_COST * n_terms
-
-    n_members = np.count_nonzero(members)
-    return max(paths(), key=merit)
-
-
-def _word_rule(rule: Rule, met: np.ndarray, table: Table, words: Wording) -> str:
-    language = words.language
-    parts: list[str] = []
-    for j, asked in rule.items():
-        text = words.condition(asked)
-        if asked.admits_known and exact_column(table, j)[1][met].any():
-            text = language.or_missing.format(text)
-            text = f"({text})" if len(rule) > 1 and text.endswith("missing") else text
-        parts.append(words.spaced(text) if parts else text)
-    return language.conjunction.join(parts) or language.always
 
 
 def _tabulate(clearest: list[list[Contrast]], names: np.ndarray, words: Wording) -> dict[str, Any]:

@@ -62,7 +62,9 @@ class Condition(NamedTuple):
 
     def admits_each(self, values: np.ndarray) -> np.ndarray:
         """`admits`, for an array of values."""
-        met = np.isin(values, list(self.levels), invert=self.excluded)
+        met = np.full(len(values), self.excluded)
+        if self.levels:
+            met ^= np.isin(values, list(self.levels))
         if self.low is not None:
             met &= values > self.low
         if self.high is not None:

@@ -41,11 +41,13 @@ def with_nominal_columns(table: Table) -> Table:
     return Table(schema, table.n_rows, None, columns, table.ticks, table.library)
 
 
-def exact_column(table: Table, j: int) -> tuple[np.ndarray, np.ndarray]:
+def exact_column(
+    table: Table, j: int, rows: slice | np.ndarray = slice(None)
+) -> tuple[np.ndarray, np.ndarray]:
     """A dense numeric column as float64 or as ticks, and where it is missing."""
     if j in table.ticks:
-        return table.ticks[j]
-    values = table.columns[j].astype(np.float64, copy=False)
+        return table.ticks[j].values[rows], table.ticks[j].missing[rows]
+    values = table.columns[j][rows].astype(np.float64, copy=False)
     return values, np.isnan(values)
 
 

@@ -1,4 +1,4 @@
-"""Kernels of the clusterers that merge summaries of the rows: BIRCH, CURE and CHAMELEON."""
+"""Kernels that summarise rows: for BIRCH, CURE and CHAMELEON, and to describe clusters."""
 
 from bitgrove._core import hot_kernels
 
