@@ -11,11 +11,13 @@ attribute against its annotation, then each record by its `check`, then the whol
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
-from inspect import get_annotations
+from functools import lru_cache
+from inspect import get_annotations, signature
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import validate_parameter_constraints
 
 from bitgrove import _migrations
 from bitgrove._checks import require, require_type
@@ -98,6 +100,13 @@ def _attribute_types(cls: type) -> dict[str, Any]:
     return {name: hint for base in bases for name, hint in get_annotations(base).items()}
 
 
+@lru_cache(256)
+def _parameter_defaults(cls: Any) -> dict[str, Any]:
+    """Reading a signature can outlast a small fit, and scikit-learn does it on every call."""
+    parameters = signature(cls.__init__).parameters
+    return {name: parameters[name].default for name in super(Stateful, cls)._get_param_names()}
+
+
 class Stateful(BaseEstimator):
     """An estimator whose fitted state is set, read and stored as one piece."""
 
@@ -105,6 +114,19 @@ class Stateful(BaseEstimator):
     _fitted: ClassVar[tuple[str, ...]]
     # Cached properties derived from them. They are dropped on a refit and never stored.
     _derived: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        return list(_parameter_defaults(cls))
+
+    def _validate_params(self) -> None:
+        """Defaults are valid, so only other values are checked."""
+        changed = {
+            name: value
+            for name, default in _parameter_defaults(type(self)).items()
+            if (value := getattr(self, name)) is not default
+        }
+        validate_parameter_constraints(self._parameter_constraints, changed, type(self).__name__)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted[0] in vars(self)
