@@ -98,15 +98,18 @@ cdef inline void place_values(
     const cython.floating* values, Py_ssize_t stride, Py_ssize_t count, const Axis* along,
     int32_t* places,
 ) noexcept nogil:
-    cdef double block[BLOCK]
+    cdef cython.floating gathered[BLOCK]
     cdef Axis axis = along[0]
     cdef Py_ssize_t i
-    cdef double steps
+    cdef double steps, value
+    if stride != sizeof(cython.floating):
+        for i in range(count):
+            gathered[i] = (<const cython.floating*>(<const char*>values + i * stride))[0]
+        values = &gathered[0]
     for i in range(count):
-        block[i] = (<const cython.floating*>(<const char*>values + i * stride))[0]
-    for i in range(count):
-        steps = (block[i] - axis.origin) / axis.width
-        steps = axis.most_steps if (steps > axis.most_steps) & (block[i] <= axis.high) else steps
+        value = values[i]
+        steps = (value - axis.origin) / axis.width
+        steps = axis.most_steps if (steps > axis.most_steps) & (value <= axis.high) else steps
         steps = steps if steps > -<double>FARTHEST else -<double>FARTHEST  # NaN too.
         places[i] = <int32_t>floor(min(steps, <double>FARTHEST))
 

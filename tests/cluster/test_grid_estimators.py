@@ -164,3 +164,14 @@ def test_a_far_outlier_does_not_stretch_an_automatic_grid(Model):
     labels = Model().fit_predict(np.r_[X, [[9999, -9999]]])
     assert labels[-1] == -1
     assert adjusted_rand_score(labels[:-1], Model().fit_predict(X)) > 0.95
+
+
+@each_model
+@pytest.mark.parametrize("layout", [np.asfortranarray, pd.DataFrame, pl.DataFrame])
+def test_tables_stored_by_columns_give_the_same_clusters_and_errors(Model, layout):
+    model, rows = Model().fit(layout(X)), X.copy()
+    assert_array_equal(model.labels_, Model().fit(X).labels_)
+    assert_array_equal(model.predict(layout(X + 0.1)), model.predict(X + 0.1))
+    rows[7, 1], rows[9, 0] = np.inf, np.nan
+    with pytest.raises(ValueError, match="1' holds infinity in row 7"):
+        Model().fit(layout(rows))

@@ -77,16 +77,22 @@ class Table:
         columns = [column[rows] for column in self.columns]
         return Table(self.schema, n_rows, None, columns, ticks, self.library)
 
-    def to_numeric(self, owner: str, finite: bool = True, exact: bool = True) -> Any:
-        """Numbers, as a C-contiguous array or CSR: float32 if they were, else float64."""
+    def to_numeric(
+        self, owner: str, finite: bool = True, exact: bool = True, any_order: bool = False
+    ) -> Any:
+        """Numbers, as a C-contiguous array or CSR: float32 if they were, else float64.
+
+        With ``any_order``, a table that is stored by columns stays so.
+        """
         self._require_numbers(owner)
         if exact:
             self.require_float_exact(owner)
         if self.matrix is None:
-            numbers = self._stack_columns()
+            numbers = self._stack_columns(any_order)
         elif isinstance(self.matrix, np.ndarray):
             dtype = np.float32 if self.matrix.dtype == np.float32 else np.float64
-            numbers = np.ascontiguousarray(self.matrix, dtype=dtype)
+            by_columns = any_order and self.matrix.flags.f_contiguous
+            numbers = np.asarray(self.matrix, dtype, order="F" if by_columns else "C")
         else:
             numbers = self.matrix.tocsr()
         if finite:
@@ -112,13 +118,16 @@ class Table:
                 except ColumnError as error:
                     raise error.about(f"Column {self.schema.label(j)!r}") from None
 
-    def _stack_columns(self) -> np.ndarray:
+    def _stack_columns(self, by_columns: bool) -> np.ndarray:
         single = all(column.dtype == np.float32 for column in self.columns)
-        numbers = np.empty((self.n_rows, len(self.columns)), np.float32 if single else np.float64)
+        dtype = np.float32 if single else np.float64
+        if by_columns:
+            return np.array(self.columns, dtype).T
+        numbers = np.empty((self.n_rows, len(self.columns)), dtype)
         # In blocks of rows, so that the strided writes stay in cache.
         for start in range(0, self.n_rows, 4096):
             rows = slice(start, start + 4096)
-            numbers[rows] = np.array([column[rows] for column in self.columns], numbers.dtype).T
+            numbers[rows] = np.array([column[rows] for column in self.columns], dtype).T
         return numbers
 
     def _require_numbers(self, owner: str) -> None:
@@ -140,10 +149,10 @@ class Table:
 
     def _require_finite(self, numbers: Any, owner: str) -> None:
         dense = isinstance(numbers, np.ndarray)
-        values = numbers.reshape(-1) if dense else numbers.data
-        position = find_non_finite(values)
-        if position is None:
+        if find_non_finite(numbers.ravel("K") if dense else numbers.data) is None:
             return
+        values = numbers.reshape(-1) if dense else numbers.data
+        position = int(np.isfinite(values).argmin())
         if dense:
             row, j = divmod(position, self.schema.n_columns)
         else:

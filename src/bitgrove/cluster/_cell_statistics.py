@@ -48,10 +48,10 @@ class CellStatistics(Record):
         names = [field.name for field in fields(self)]
         return type(self)(*(np.r_[getattr(self, name), getattr(other, name)] for name in names))
 
-    def merge(self, counts: np.ndarray, parents: np.ndarray) -> Self:
+    def merge(self, counts: np.ndarray | None, parents: np.ndarray) -> Self:
         """The statistics of the parents, each of which has a child."""
         totals = np.bincount(parents, counts)
-        shares = counts / totals[parents]
+        shares = (1 if counts is None else counts) / totals[parents]
         low, high = np.full(len(totals), np.inf), np.full(len(totals), -np.inf)
         np.minimum.at(low, parents, self.minimum)
         np.maximum.at(high, parents, self.maximum)

@@ -138,6 +138,7 @@ class CLIQUE(GridModel):
         table = read_table(X)
         values = self._numbers(table)
         rows, weights = weighted_rows(values, sample_weight)
+        weights = np.ones(len(rows)) if weights is None else weights
         n_bins = read_bins(self.n_bins, rows.shape[1])
         if n_bins.max() > MAX_BINS:
             raise ValueError(f"n_bins has {n_bins.max()}, and CLIQUE allows {MAX_BINS} at most.")

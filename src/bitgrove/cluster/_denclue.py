@@ -13,6 +13,7 @@ from bitgrove._input import read_table, read_weights
 from bitgrove._threads import Pool
 from bitgrove.cluster._attractors import MAX_BANDWIDTHS, Seeds, find_attractors, join_attractors
 from bitgrove.cluster._basins import Basins, Shortcuts
+from bitgrove.cluster._grid import pick_rows, weigh_cells
 from bitgrove.cluster._grid_model import (
     POSITIVE_OR_AUTO,
     GridModel,
@@ -164,7 +165,7 @@ class DENCLUE(GridModel):
 
         New rows add nothing to the density.
         """
-        rows = self._numbers(self._read(X))
+        rows = np.ascontiguousarray(self._numbers(self._read(X)))
         return label_rows(self.attractor_labels_, self._basins.attractors_of(rows, self.n_jobs))
 
     def _check_state(self) -> None:
@@ -192,8 +193,8 @@ def _merge_repeats(
     order, is_new = sort_rows(values)
     distinct_of_row = np.empty(len(values), np.int64)
     distinct_of_row[order] = is_new.cumsum() - 1
-    rows = values.take(order[is_new], axis=0).astype(np.float64, copy=False)
-    return rows, np.bincount(distinct_of_row, weights).astype(np.float64), distinct_of_row
+    rows = np.ascontiguousarray(pick_rows(values, order[is_new]), np.float64)
+    return rows, weigh_cells(distinct_of_row, weights), distinct_of_row
 
 
 def estimate_bandwidth(rows: np.ndarray, n_jobs: int | None) -> float:

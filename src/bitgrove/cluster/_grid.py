@@ -4,7 +4,7 @@ A `Lattice` gives each row a *place*: its whole coordinates. `Cells` are the dis
 
     lattice = Lattice.dividing(values, n_bins=32)
     cells, cell_of_row = lattice.cells(values)
-    dense = np.bincount(cell_of_row, weights) >= threshold
+    dense = weigh_cells(cell_of_row, weights) >= threshold
     labels = cells.take(dense).components()
 
 A coarser level is ``Cells.of(cells.coordinates >> 1)``, a subspace is ``Cells.of(places[:,
@@ -79,7 +79,7 @@ class Lattice(Record):
                 keys = np.empty(len(values), np.int64)
                 kernel.key_rows(values, self._axes, bounds, keys)
                 cell_of_row, rows = _rank(keys, n_keys)
-                return Cells(self.places(values.take(rows, axis=0))), cell_of_row
+                return Cells(self.places(pick_rows(values, rows))), cell_of_row
         return Cells.of(self.places(values))
 
     @cached_property
@@ -154,10 +154,22 @@ class Cells(Record):
 
 
 def column_bounds(values: np.ndarray) -> np.ndarray:
-    """A row of each column's least value and one of its greatest. NumPy is slow on few columns."""
+    """A row of each column's least value and one of its greatest. NumPy is slow on short rows."""
+    if values.flags.f_contiguous:
+        return np.array([values.min(axis=0), values.max(axis=0)])
     bounds = np.array([values[0], values[0]])
     kernel.bound_columns(values, bounds[0], bounds[1])
     return bounds
+
+
+def pick_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``take`` is quicker than indexing, but first copies a table that is not in C order."""
+    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values.take(rows, axis=0)
+
+
+def weigh_cells(cell_of_row: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """The weight of the rows in each cell, as float64."""
+    return np.bincount(cell_of_row, weights).astype(np.float64, copy=False)
 
 
 def _check_width(table: np.ndarray, n_columns: int) -> None:

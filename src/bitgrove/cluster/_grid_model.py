@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from bitgrove._checks import require, require_indices
 from bitgrove._input import Table, TableEstimator, read_weights
 from bitgrove._input.parameters import read_floats
-from bitgrove.cluster._grid import Cells, Lattice
+from bitgrove.cluster._grid import Cells, Lattice, pick_rows
 
 AUTO = StrOptions({"auto"})
 POSITIVE_OR_AUTO = [Interval(Real, 0, np.inf, closed="neither"), AUTO]
@@ -58,15 +58,15 @@ def dense_numbers(table: Table, owner: str, finite: bool = True) -> np.ndarray:
         raise TypeError(
             f"X is sparse, but {owner} needs dense data. Pass X.toarray(), or use DBSCAN."
         )
-    return table.to_numeric(owner, finite)
+    return table.to_numeric(owner, finite, any_order=True)
 
 
-def weighted_rows(values: np.ndarray, sample_weight: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The rows whose weight is not 0, and their weights."""
+def weighted_rows(values: np.ndarray, sample_weight: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rows whose weight is not 0, and their weights if they have any."""
     weights = read_weights(sample_weight, len(values))
-    if weights is None:
-        return values, np.ones(len(values))
-    return (values, weights) if weights.all() else (values[weights > 0], weights[weights > 0])
+    if weights is None or weights.all():
+        return values, weights
+    return values[weights > 0], weights[weights > 0]
 
 
 def sort_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +76,7 @@ def sort_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_new = np.r_[True, leading[1:] != leading[:-1]]
     # Sorting by several keys is slow, so it is kept for the rows that tie in the first.
     tied = np.flatnonzero(~(is_new & np.r_[is_new[1:], True]))
-    rows = values.take(order[tied], axis=0)
+    rows = pick_rows(values, order[tied])
     among_tied = np.lexsort(rows.T[::-1])
     order[tied], rows = order[tied[among_tied]], rows.take(among_tied, axis=0)
     is_new[tied[1:]] |= (rows[1:] != rows[:-1]).any(axis=1)

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from bitgrove._checks import require, require_array
 from bitgrove._state import Record
 from bitgrove.cluster._cell_statistics import CellStatistics
-from bitgrove.cluster._grid import Cells
+from bitgrove.cluster._grid import Cells, weigh_cells
 from bitgrove.cluster._grid_model import reaches
 
 
@@ -29,11 +29,15 @@ class CellLayer(Record):
 
     @classmethod
     def gather(
-        cls, cells: Cells, parents: np.ndarray, counts: np.ndarray, attributes: list[CellStatistics]
+        cls,
+        cells: Cells,
+        parents: np.ndarray,
+        counts: np.ndarray | None,
+        attributes: list[CellStatistics],
     ) -> Self:
         """Merge rows or cells into their parents among ``cells``."""
         merged = [each.merge(counts, parents) for each in attributes]
-        return cls(cells, np.bincount(parents, counts), merged)
+        return cls(cells, weigh_cells(parents, counts), merged)
 
     def plus(self, other: Self) -> Self:
         pairs = zip(self.attributes, other.attributes, strict=True)

@@ -11,7 +11,7 @@ from bitgrove._checks import INTEGERS, require, require_array
 from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import read_table
 from bitgrove._state import Record
-from bitgrove.cluster._grid import Cells, Lattice
+from bitgrove.cluster._grid import Cells, Lattice, weigh_cells
 from bitgrove.cluster._grid_model import (
     BINS,
     MIN_CELLS,
@@ -42,6 +42,12 @@ class WaveLevel(Record):
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         return label_places(self.cells, self.labels, self.lattice, values)
+
+
+def _automatic_threshold(coefficients: np.ndarray, counts: np.ndarray) -> float:
+    """From the cells that hold rows."""
+    typical = weighted_median(coefficients, counts)
+    return THRESHOLD_SHARE * (typical if typical > 0 else float(counts.min()))
 
 
 class WaveCluster(GridModel):
@@ -139,15 +145,17 @@ class WaveCluster(GridModel):
         self._require_few_columns(rows.shape[1])
         bins, lattice = lay_grid(rows, self.n_bins, self.bounds, scale=3)
         cells, cell_of_row = occupied_cells(lattice, rows)
-        coefficients, levels = np.bincount(cell_of_row, weights), []
+        coefficients, levels = weigh_cells(cell_of_row, weights), []
         for level in range(1, self.level + 1):
             cells, coefficients = approximate(cells, coefficients, taps)
             lattice = coarser_lattice(lattice, taps)
             occupied, cell_of_row = lattice.cells(rows)
             over = cells.find(occupied.coordinates)
-            threshold = self._threshold(
-                level, np.append(coefficients, [0])[over], np.bincount(cell_of_row, weights), cells
-            )
+            if isinstance(self.threshold, str):
+                counts = weigh_cells(cell_of_row, weights)
+                threshold = _automatic_threshold(np.append(coefficients, [0])[over], counts)
+            else:  # The same density, in the smaller cells of a lower level.
+                threshold = float(self.threshold) / 2 ** (rows.shape[1] * int(self.level - level))
             labels = self._label_cells(cells, coefficients, threshold, over)
             kept = labels >= 0
             levels.append(
@@ -160,16 +168,6 @@ class WaveCluster(GridModel):
         )
         self._set_fitted(labels_=labels, n_bins_=bins, _levels=levels, _schema=table.schema)
         return self
-
-    def _threshold(
-        self, level: int, coefficients: np.ndarray, counts: np.ndarray, cells: Cells
-    ) -> float:
-        """``coefficients`` and ``counts`` are those of the cells that hold rows."""
-        if isinstance(self.threshold, str):
-            typical = weighted_median(coefficients, counts)
-            return THRESHOLD_SHARE * (typical if typical > 0 else float(counts.min()))
-        # The same density, in the smaller cells of a lower level.
-        return float(self.threshold) / 2 ** (cells.coordinates.shape[1] * int(self.level - level))
 
     def _label_cells(
         self, cells: Cells, coefficients: np.ndarray, threshold: float, over: np.ndarray
