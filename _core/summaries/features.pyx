@@ -13,9 +13,11 @@ from graph.clock cimport Clock, PyObject, spend
 from memory cimport address, take
 from neighbors.norm cimport GROUP
 
-cdef enum:
+cpdef enum:
     # Past so many places in the nodes for each subcluster, splits are made even.
     MOST_PLACES = 16
+
+cdef enum:
     TWINS = 2  # The most points that are measured against a panel at once.
 
 

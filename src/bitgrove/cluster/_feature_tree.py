@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from bitgrove._checks import require, require_array, require_within
 from bitgrove._core.summaries import features as kernel
 from bitgrove._input.sparse import take_rows
-from bitgrove._memory import require_memory
+from bitgrove._memory import require_memory, usable_bytes
 from bitgrove._state import Record
 from bitgrove._threads import blocks, checkpoint
 from bitgrove.distance._kdtree import GROUP
@@ -21,6 +21,7 @@ LARGEST_VALUE = 1e140
 _BLOCK_VALUES = 1 << 18
 # Spare nodes cost nothing until they are touched, but they count against the limit on memory.
 _LARGE_BYTES = 1 << 27
+_LARGE_NODE_BYTES = 1 << 18
 _NO_CAP = 2**62
 # A rebuild tries to merge this share of the subclusters with their neighbours, judging by a few.
 _MERGING_SHARE, _JUDGED = 0.3, 256
@@ -132,7 +133,8 @@ def add_rows(
     tree: FeatureTree, matrix: Any, weights: np.ndarray | None, cap: int | None, n_jobs: int | None
 ) -> FeatureTree:
     """A new tree that also holds the rows, in no more than ``cap`` subclusters."""
-    tree, cap = tree.resized(tree.n_nodes + int(tree.levels[0]) + 8), min(cap or _NO_CAP, _NO_CAP)
+    cap = min(cap or _NO_CAP, _NO_CAP)
+    tree = tree.resized(tree.n_nodes + _nodes_to_reserve(tree, min(matrix.shape[0], cap)))
     for start, stop in blocks(matrix.shape[0], _BLOCK_VALUES // matrix.shape[1] + 1):
         rows = take_rows(matrix, slice(start, stop))
         rows = rows.toarray() if issparse(rows) else rows
@@ -143,6 +145,15 @@ def add_rows(
             if tree.n_subclusters > cap:
                 tree = _rebuild(tree, math.ceil(_KEPT_SHARE * cap), n_jobs)
     return tree.trimmed()
+
+
+def _nodes_to_reserve(tree: FeatureTree, n_rows: int) -> int:
+    """Large nodes take longer to copy than to fill, so they get the room that they may need."""
+    least, node_bytes = int(tree.levels[0]) + 8, tree.means[0].nbytes
+    if node_bytes < _LARGE_NODE_BYTES:
+        return least
+    most = (kernel.MOST_PLACES + 4) * n_rows // tree.branching_factor
+    return least + min(most, min(4 * _LARGE_BYTES, usable_bytes() // 4) // node_bytes)
 
 
 def _insert(tree: FeatureTree, features: Features, cap: int) -> tuple[FeatureTree, Features]:

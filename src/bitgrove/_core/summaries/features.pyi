@@ -2,6 +2,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+MOST_PLACES: int
+
 class Grower:
     n_nodes: int
     n_subclusters: int
