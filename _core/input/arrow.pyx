@@ -53,6 +53,10 @@ cdef struct Slot:
 
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15
 
+cdef enum:
+    # Smaller tables are kept nearly empty, since a second probe is a mispredicted branch.
+    SPARSE_BITS = 12
+
 
 cdef class Reader:
     """The chunks of a stream, each valid until the next is asked for."""
@@ -118,10 +122,11 @@ cdef inline Slot describe(Text text) noexcept:
     """The two ends of a text, which with its size identify it up to 16 bytes."""
     cdef const char* start = text.start
     cdef int64_t size = text.size
-    if size >= 8:
-        return Slot(text, load(start, 8), load(start + size - 8, 8), 0)
-    if size >= 4:
-        return Slot(text, load(start, 4), load(start + size - 4, 4), 0)
+    cdef int64_t second = min(size - 4, <int64_t>4), third = max(size - 8, <int64_t>0)
+    cdef uint64_t head
+    if size >= 4:  # In fours, since a branch at eight bytes would often be mispredicted.
+        head = load(start, 4) << 32 | load(start + second, 4)
+        return Slot(text, head, load(start + third, 4) << 32 | load(start + size - 4, 4), 0)
     if size > 0:
         return Slot(
             text, load(start, 1) << 8 | load(start + size // 2, 1), load(start + size - 1, 1), 0
@@ -180,7 +185,7 @@ cdef class Levels:
         key.text.start = PyBytes_AS_STRING(text)
         key.number = len(self.texts)
         free[0] = key
-        if key.number >> (self.n_bits - 1):
+        if key.number >> (self.n_bits - (4 if self.n_bits < SPARSE_BITS else 1)):
             self.grow()
         return key.number - 1
 
