@@ -4,10 +4,12 @@ Each target has a lane, so no sum runs across a vector. A table look-up counts t
 a whole vector of targets at once, in half the time of a population count for each pair.
 """
 
+from functools import wraps
+
 import numpy as np
 
 cimport cython
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND, PyUnicode_READ
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -458,12 +460,37 @@ cdef inline bint all_finite(const number[:, ::1] rows) noexcept:
     return True
 
 
-def count_differing_characters(str a not None, str b not None):
-    """Compare two strings as far as the shorter goes."""
-    cdef Py_ssize_t i, count = 0
-    cdef const void* first = PyUnicode_DATA(a)
-    cdef const void* second = PyUnicode_DATA(b)
+def counting_strings_first(general):
+    """Wrap a function of two sequences, whose Python frame takes longer than two strings do."""
+
+    def count(a, b):
+        if type(a) is str and type(b) is str and len(<str>a) == len(<str>b):
+            return count_differing_characters(a, b)
+        return general(a, b)
+
+    return wraps(general)(count)
+
+
+cdef inline Py_ssize_t count_differing_characters(str a, str b) noexcept:
+    cdef Py_ssize_t i, count = 0, length = PyUnicode_GET_LENGTH(a)
+    cdef const uint8_t* first = <const uint8_t*>PyUnicode_DATA(a)
+    cdef const uint8_t* second = <const uint8_t*>PyUnicode_DATA(b)
     cdef int a_kind = PyUnicode_KIND(a), b_kind = PyUnicode_KIND(b)
-    for i in range(min(len(a), len(b))):
-        count += PyUnicode_READ(a_kind, first, i) != PyUnicode_READ(b_kind, second, i)
+    if a_kind == b_kind == 1:
+        for i in range(length // 8):
+            count += count_differing_bytes(first + 8 * i, second + 8 * i)
+        for i in range(length - length % 8, length):
+            count += first[i] != second[i]
+    else:
+        for i in range(length):
+            count += PyUnicode_READ(a_kind, first, i) != PyUnicode_READ(b_kind, second, i)
     return count
+
+
+cdef inline int count_differing_bytes(const uint8_t* a, const uint8_t* b) noexcept:
+    """Of eight. Adding 0x7F to a byte's low bits carries into its top one unless they are zero."""
+    cdef uint64_t x, y, lows = 0x7F7F7F7F7F7F7F7F
+    memcpy(&x, a, 8)
+    memcpy(&y, b, 8)
+    x ^= y
+    return count_bits((((x & lows) + lows) | x) & ~lows)

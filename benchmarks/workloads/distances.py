@@ -9,7 +9,7 @@ from benchmarks.contest import Group, Trial, Workload, require
 from benchmarks.interfaces import FORMS
 
 MATRICES = Group("distances", "Distances between vectors and distributions", "mean", 2)
-SMALL = Group("distances-small", "Distances, in calls of under a millisecond", "mean", 2)
+SMALL = Group("distances-small", "Distances, in calls of under a millisecond", "mean", 1)
 
 DISTRIBUTIONS = ("chi2", "kl", "jensenshannon", "psi")
 SIMILARITIES = ("dot", "pearson", "covariance")

@@ -179,6 +179,16 @@ def test_hamming_count(a, b, count):
     assert type(hamming_count(b, a)) is int
 
 
+@pytest.mark.parametrize("alphabet", ["ab", "\0\x7f\x80\xff", "a乐", "a乐😀"])
+def test_hamming_count_of_strings_of_every_length(alphabet):
+    random = np.random.default_rng(0)
+    for length in range(40):
+        drawn = random.integers(len(alphabet), size=(2, length))
+        a, b = ("".join(alphabet[k] for k in row) for row in drawn)
+        assert hamming_count(a, b) == hamming_count(b=b, a=a) == (drawn[0] != drawn[1]).sum()
+    assert pickle.loads(pickle.dumps(hamming_count)) is hamming_count
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

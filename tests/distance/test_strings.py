@@ -175,6 +175,18 @@ def test_one_pair_on_either_side_of_the_stack_limits(costs):
         assert levenshtein(a, b, costs=costs) == Levenshtein.distance(a, b, weights=costs)
 
 
+@pytest.mark.parametrize(("count", "longest"), [(1, 0), (2, 1500), (90, 12), (256, 20), (257, 20)])
+def test_short_lists_match_rapidfuzz(count, longest):
+    random = np.random.default_rng(0)
+    X, Y = (
+        ["".join(random.choice(list("ab乐"), random.integers(longest + 1))) for _ in range(size)]
+        for size in (count, 5)
+    )
+    for first, second in (X, Y), (Y, X):
+        assert (pairwise_distances(first, second, "levenshtein") == expected(first, second)).all()
+    assert (pdist(Y, "levenshtein") == expected(Y, Y)[np.triu_indices(5, 1)]).all()
+
+
 def test_huge_numbers():
     assert levenshtein("abc", "", cutoff=10**400) == 3
     assert levenshtein("a" * 20_000, "", costs=(1, 2**49, 2**50)) == 20_000 * 2**49

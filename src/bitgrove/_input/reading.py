@@ -79,7 +79,7 @@ def _note_empty(table: Table, among: list[int] | None = None) -> Table:
         if matrix is None:
             among = [j for j, column in enumerate(table.columns) if np.isnan(column[0])]
         elif isinstance(matrix, np.ndarray):
-            among = np.flatnonzero(np.isnan(matrix[0]) & np.isnan(matrix[-1])).tolist()
+            among = (np.isnan(matrix[0]) & np.isnan(matrix[-1])).nonzero()[0].tolist()
     empty = []
     if among and not issparse(matrix):
         empty = [j for j in among if j not in schema.types and np.isnan(table.columns[j]).all()]

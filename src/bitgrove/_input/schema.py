@@ -119,7 +119,7 @@ class Schema(Record):
     @cached_property
     def is_numeric(self) -> bool:
         """Whether a matrix of numbers can stand for such a table as it is."""
-        return all(column.kind == "boolean" for column in self.types.values())
+        return all(column.kind == "boolean" for column in set(self.types.values()))
 
     def check(self) -> None:
         require_within(self.n_columns, "the number of columns", 1, MAX_COLUMNS)

@@ -36,7 +36,10 @@ class Links(NamedTuple):
 def _stable_order(heights: np.ndarray) -> np.ndarray:
     """NumPy's unstable sort is several times quicker, and the same if nothing ties."""
     order = heights.argsort()
-    return order if np.diff(heights[order]).all() else heights.argsort(kind="stable")
+    ordered = heights[order]
+    return (
+        heights.argsort(kind="stable") if np.count_nonzero(ordered[1:] == ordered[:-1]) else order
+    )
 
 
 def links_in_order(matrix: np.ndarray) -> Links:

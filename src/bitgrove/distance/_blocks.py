@@ -8,7 +8,7 @@ import numpy as np
 
 from bitgrove._core.distance.points import load_kernel
 from bitgrove._memory import require_memory
-from bitgrove._threads import INLINE_SECONDS, TASK_SECONDS, Pool, blocks
+from bitgrove._threads import INLINE_SECONDS, TASK_SECONDS, Pool, blocks, check_n_jobs
 from bitgrove.distance._metric import TARGET_STEP, Items, Metric, Targets
 
 # A block of distances stays in the second-level cache.
@@ -134,6 +134,14 @@ def _cover(
         return
     seconds = metric.seconds_per_pair(items, others)
     work = n_rows * n_columns * seconds
+    if (
+        work < INLINE_SECONDS / 4
+        and seconds < _SLOW_SECONDS
+        and (diagonal is None or n_rows <= _TALL_BLOCK)
+    ):
+        check_n_jobs(n_jobs)
+        store(partial(metric.targets(others).fill, items, 0, n_rows), 0, n_rows, 0, n_columns)
+        return
     # Blocks are short enough for Ctrl-C, and many enough to share out.
     block_seconds = min(max(work / 16, INLINE_SECONDS / 4), TASK_SECONDS)
     n_pairs = min(max_pairs, int(block_seconds / seconds))

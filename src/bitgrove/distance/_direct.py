@@ -15,6 +15,7 @@ from bitgrove._threads import INLINE_SECONDS, Pool, check_n_jobs
 from bitgrove.distance._blocks import new_matrix
 from bitgrove.distance._formulas import DISTANCES, SIMILARITIES, compile_formula, vector_kernel
 from bitgrove.distance._sets import SET_METRICS, measure_small
+from bitgrove.distance._strings import measure_few_words
 from bitgrove.distance._vectors import settle_parameter
 from bitgrove.distance._vocabulary import ALIASES
 
@@ -54,6 +55,8 @@ def measure_directly(
         return None
     if metric in SET_METRICS and type(X) is type(Y) is np.ndarray and not (params or paired):
         return measure_small(metric, X, Y, similarity)
+    if metric == "levenshtein" and type(X) is type(Y) is list:
+        return None if params or paired or similarity else measure_few_words(X, Y)
     if not params:
         measures = _find_measures(metric, similarity)
     elif metric == "minkowski" and len(params) == 1 and type(params.get("p")) in (int, float):

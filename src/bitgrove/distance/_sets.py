@@ -241,6 +241,7 @@ def _number_elements(X: Any, known: dict[Any, int], argument: str) -> tuple[Any,
     return flags, new
 
 
+@kernel.counting_strings_first
 def hamming_count(a: Any, b: Any) -> int:
     """The number of positions at which two sequences differ.
 
@@ -266,8 +267,6 @@ def hamming_count(a: Any, b: Any) -> int:
     >>> hamming_count([1, 0, 1, 1, 1, 0, 1], [1, 0, 0, 1, 0, 0, 1])
     2
     """
-    if type(a) is str and type(b) is str and len(a) == len(b):
-        return kernel.count_differing_characters(a, b)
     if isinstance(a, Set) and isinstance(b, Set):
         return len(a ^ b)
     first, second = _to_vector(a, "a"), _to_vector(b, "b")

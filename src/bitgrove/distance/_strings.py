@@ -15,6 +15,8 @@ from bitgrove.distance._metric import Resolved, check_parameters
 from bitgrove.distance._sequences import NO_WINDOW, SequenceMetric, Sequences, as_list, describe
 
 _LARGEST_COST = 1e100
+# Two lists of this size are compared in well under a millisecond.
+_FEW_WORDS, _FEW_CHARACTERS = 256, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +174,21 @@ def _make_metric(cutoff: Any = None, costs: Any = None) -> LevenshteinMetric:
 def build(name: str, params: dict[str, Any], X: Any, Y: Any) -> Resolved:
     check_parameters(name, params, "cutoff", "costs")
     return _make_metric(**params).with_items(X, Y)
+
+
+def measure_few_words(X: list[Any], Y: list[Any]) -> np.ndarray | None:
+    """All the plain distances for two short lists, or None if the general route must take them."""
+    if not (0 < len(X) <= _FEW_WORDS and 0 < len(Y) <= _FEW_WORDS):
+        return None
+    sides = []
+    for strings in X, Y:
+        encoded = edits.encode(strings.copy())
+        if isinstance(encoded, int) or len(encoded[0]) > _FEW_CHARACTERS:
+            return None
+        sides += [encoded[0], grid.find_spans(encoded[1], len(encoded[0]))]
+    out = np.empty((len(X), len(Y)))
+    edits.fill(*sides, out, (1.0, 1.0, 1.0), math.inf, checkpoint)
+    return out
 
 
 def levenshtein(

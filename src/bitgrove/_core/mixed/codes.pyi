@@ -1,4 +1,9 @@
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
+
+_Count = TypeVar("_Count", bound=Callable[..., int])
 
 PANEL_WIDTH: int
 
@@ -33,4 +38,4 @@ def paired_bits(
     out: np.ndarray,
 ) -> None: ...
 def measure_small(formula: int, X: np.ndarray, Y: np.ndarray, out: np.ndarray) -> bool: ...
-def count_differing_characters(a: str, b: str) -> int: ...
+def counting_strings_first(general: _Count) -> _Count: ...
