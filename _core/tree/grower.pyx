@@ -17,9 +17,10 @@ from tree.output cimport (
     predicted_value, within_limits, write_leaf, write_node, write_subset,
 )
 from tree.partition cimport divide, find_neighbours, mark_levels, partition_ordered
+from tree.random_batch cimport mark_above
 from tree.random_cuts cimport last_rank_up_to
-from tree.ranks cimport RankedColumn
-from tree.search cimport Search, count_work
+from tree.ranks cimport RankedColumn, is_simple
+from tree.search cimport PANEL_ROWS, Search, count_work
 from tree.splitter cimport find_best_split, forget_constants
 from tree.store cimport THRESHOLD, TreeNode, column_of, kind_of, make_rule
 from tree.surrogates cimport (
@@ -384,6 +385,10 @@ cdef class Grower:
         cdef Py_ssize_t i, n = task.n
         if self.surrogates != NULL:
             missing_mark = UNDECIDED
+        elif search.random_cuts and n <= PANEL_ROWS and is_simple(column):
+            mark_above(search, column, samples, n, node.test.threshold)
+            unset[0] = UNSET_MISSING_SIDE
+            return divide(search, samples, n, 0)
         gather(&search.rows, column, samples, n, search.keys, ranks)
         unset[0] = 0
         if kind_of(node) != THRESHOLD:

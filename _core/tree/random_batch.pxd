@@ -5,19 +5,20 @@ and sums together. A large one takes a column at a time, with a sample in each l
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from random cimport random_bits
 from simd cimport DOUBLE_LANES, vdouble, vdouble_if_less, vdouble_load, vdouble_splat, vdouble_store
 from tree.categorical cimport count_levels, keep_lighter_side
+from tree.columns cimport Column, read_value
 from tree.cuts cimport judge, keys_of, reserve
-from tree.gather cimport Span, find_span, gather, rank_at
-from tree.lanes cimport lane_numbers, larger, load_ranks, smaller
+from tree.gather cimport Rows, Span, find_span, gather, rank_at, user_row
+from tree.lanes cimport keep_scalar, lane_numbers, larger, load_ranks, smaller
 from tree.node cimport (
     ABSOLUTE_ERROR, FIRST_MOMENT, N_MOMENTS, WEIGHT, Channel, Node, Sample, classifies, counts_rows
 )
 from tree.random_cuts cimport draw_cut, draw_threshold, stream_of
-from tree.ranks cimport RankedColumn, float_of_rank, last_float_up_to
+from tree.ranks cimport RankedColumn
 from tree.search cimport PANEL_COLUMNS, PANEL_ROWS, Level, Search, count_work, note_variation
 
 cdef enum:
@@ -51,23 +52,50 @@ cdef inline double level_value(uint64_t stream, uint32_t rank) noexcept nogil:
     return <int64_t>(random_bits(&stream) >> 11)
 
 
+cdef inline void copy_values(
+    const Search* search, const RankedColumn* column, const Sample* samples, Py_ssize_t n,
+    double* lane,
+) noexcept nogil:
+    """Many values are read from the user's table, where a row's often share cache lines.
+
+    By way of their ranks, each would miss the cache twice.
+    """
+    cdef const uint8_t* ranks = <const uint8_t*>column.ranks
+    cdef const double* value_of = column.value_of
+    cdef Column source = column.values
+    cdef Rows rows = search.rows
+    cdef Py_ssize_t i
+    if column.width == 1:
+        for i in range(n):
+            lane[i * PANEL_COLUMNS] = value_of[ranks[samples[i].row]]
+    else:
+        for i in range(n):
+            lane[i * PANEL_COLUMNS] = read_value(&source, user_row(&rows, samples[i].row))
+
+
 cdef inline void fill_lane(const Search* search, Py_ssize_t place, double* lane) noexcept nogil:
-    """Copy a column's values, or its ranks if they number all floats."""
     cdef const RankedColumn* column = &search.columns[search.drawn[place]]
     cdef const Sample* samples = search.node.samples
     cdef const char* ranks = <const char*>column.ranks
-    cdef const double* value_of = column.value_of
     cdef Py_ssize_t i, n = search.node.n, width = column.width
     cdef uint64_t stream = stream_of(search, place)
-    if value_of != NULL:
-        for i in range(n):
-            lane[i * PANEL_COLUMNS] = value_of[rank_at(ranks, width, samples[i].row)]
-    elif column.n_levels:
-        for i in range(n):
-            lane[i * PANEL_COLUMNS] = level_value(stream, rank_at(ranks, width, samples[i].row))
-    else:
-        for i in range(n):
-            lane[i * PANEL_COLUMNS] = <int32_t>rank_at(ranks, width, samples[i].row)
+    if not column.n_levels:
+        copy_values(search, column, samples, n, lane)
+        return
+    for i in range(n):
+        lane[i * PANEL_COLUMNS] = level_value(stream, rank_at(ranks, width, samples[i].row))
+
+
+cdef inline void mark_above(
+    Search* search, const RankedColumn* column, const Sample* samples, Py_ssize_t n,
+    double threshold,
+) noexcept nogil:
+    """Set `ranks` to 0 for left and 1 for right, for as many samples as the panel holds."""
+    cdef Py_ssize_t i
+    copy_values(search, column, samples, n, search.panel)
+    for i in range(n):
+        search.ranks[i] = search.panel[i * PANEL_COLUMNS] > threshold
+        keep_scalar(i)
 
 
 cdef inline void find_extremes(
@@ -80,18 +108,6 @@ cdef inline void find_extremes(
         low, high = smaller(low, values), larger(high, values)
     vdouble_store(lowest, low)
     vdouble_store(highest, high)
-
-
-cdef inline double draw_limit(
-    Search* search, Py_ssize_t place, double lowest, double highest
-) noexcept nogil:
-    """Draw a column's threshold, and return it in the terms of its lane."""
-    cdef const RankedColumn* column = &search.columns[search.drawn[place]]
-    if column.value_of != NULL or column.n_levels:
-        return draw_threshold(search, place, lowest, highest)
-    lowest = float_of_rank(column, <int32_t>lowest)
-    highest = float_of_rank(column, <int32_t>highest)
-    return last_float_up_to(column, draw_threshold(search, place, lowest, highest))
 
 
 cdef inline void sum_lanes(
@@ -132,7 +148,7 @@ cdef inline bint list_panel(Search* search, const int32_t* places, Py_ssize_t n)
         varies = lowest[k] < highest[k]
         any_varies |= varies
         note_variation(search, search.drawn[places[k]], varies)
-        limits[k] = draw_limit(search, places[k], lowest[k], highest[k])
+        limits[k] = draw_threshold(search, places[k], lowest[k], highest[k])
         keys[k] = <Py_ssize_t>places[k] << search.key_bits
     for vector in range(n_vectors):
         k = vector * DOUBLE_LANES
