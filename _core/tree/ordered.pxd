@@ -7,12 +7,13 @@ from simd cimport DOUBLE_LANES
 from sorting cimport sort_keys
 from tree.absolute cimport list_absolute
 from tree.buckets cimport most_buckets, search_buckets
-from tree.cuts cimport add_cut
+from tree.cuts cimport LINE_CUTS, add_cut, judge
 from tree.gather cimport (
     MISSING_LEFT, MISSING_RIGHT, MissingSide, Span, gather_few, is_constant, place_missing
 )
 from tree.histogram cimport Shifted, add_sample, fill_histogram
-from tree.node cimport ABSOLUTE_ERROR, Node, classifies, slot_weight
+from tree.lanes cimport keep_scalar
+from tree.node cimport ABSOLUTE_ERROR, GINI, Node, Sample, classifies, slot_weight
 from tree.ranks cimport RankedColumn
 from tree.scan cimport (
     MOST_COMPARED, has_running_score, list_by_comparing, list_slots, list_sorted, pack_keys
@@ -106,6 +107,27 @@ cdef inline void take_the_rest(const Node* node, double* sums) noexcept nogil:
         sums[cell] = node.totals[cell] - sums[cell]
 
 
+cdef inline bint has_no_chance(const Search* search, Py_ssize_t n_keys) noexcept nogil:
+    """Whether no group of the few `keys` can gain enough under Gini by leaving the node.
+
+    Its gain is at most its samples' squared distances from the node's class shares, times the
+    node's weight over what stays.
+    """
+    cdef const Node* node = &search.node
+    cdef const Sample* sample
+    cdef double weight = 0, alike = 0, unit = 1 / node.weight
+    cdef double wanted = search.best.score - node.unsplit_score - 2 * node.tolerance
+    cdef Py_ssize_t i
+    if node.targets.criterion != GINI or node.targets.n_outputs > 1:
+        return False
+    for i in range(n_keys):
+        sample = &node.samples[<uint32_t>search.keys[i]]
+        weight += sample.weight
+        alike += sample.weight * (node.totals[sample.cell] * unit)
+        keep_scalar(i)
+    return weight * (2 - node.cost * unit) - 2 * alike < wanted * max(1 - weight * unit, 0.0)
+
+
 cdef inline void search_nonzero(
     Search* search, const RankedColumn* column, Py_ssize_t n_keys, double first_key
 ) noexcept nogil:
@@ -114,6 +136,10 @@ cdef inline void search_nonzero(
     cdef const uint64_t* keys = search.keys
     cdef double* sums = search.sums
     cdef Py_ssize_t i, n_negative = 0
+    if has_no_chance(search, n_keys):
+        return
+    if search.cuts.n >= LINE_CUTS:  # The sooner the best score rises, the more columns it spares.
+        judge(node, &search.cuts)
     sort_keys(search.keys, search.spare_keys, n_keys)
     while n_negative < n_keys and keys[n_negative] >> 32 < column.zero_rank:
         n_negative += 1

@@ -74,6 +74,17 @@ def test_storage_changes_nothing(seed, criterion, splitter):
     assert_array_equal(leaves[1:], leaves[:-1])
 
 
+@given(seeds, st.sampled_from([2, 5]), st.sampled_from([0, 1, 8]), st.sampled_from([1, 2]))
+def test_rare_words_are_passed_over_only_if_they_cannot_win(seed, n_classes, spread, leaf_rows):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-1, 4, (120, 80)) * (rng.random((120, 80)) < 0.04)
+    y, weights = rng.integers(n_classes, size=120), 2.0 ** rng.integers(spread + 1, size=120)
+    tree = make_tree("gini", min_samples_leaf=leaf_rows)
+    assert_array_equal(
+        tree.fit(csr_array(X), y, weights).apply(X), tree.fit(X, y, weights).apply(X)
+    )
+
+
 @given(seeds, criteria, st.sampled_from(["best", "random"]), st.sampled_from([None, 9]))
 def test_training_rows_reach_the_leaves_that_counted_them(seed, criterion, splitter, max_leaves):
     rng, X, y = table(seed, criterion)
