@@ -6,16 +6,13 @@ own: where a CPU may not guess past a store, one whose place depends on a step h
 
 from libc.stdint cimport uint32_t, uint64_t
 
-from tree.blocks cimport Block, Source, column_at
-from tree.columns cimport Column, read_value
+from tree.blocks cimport Block
 from tree.lanes cimport keep_whole, prefetch
 from tree.lists cimport (
     LIST_LANES, Places, count_chosen, equal_bits, first_lanes, store_chosen, take_out_arrived,
     vlist_lanes, vlist_load, vlist_splat,
 )
-from tree.packed cimport (
-    LISTS, PackedTree, column_in, has_masks, is_close_call, step_from, threshold_of, widen_key,
-)
+from tree.packed cimport LISTS, PackedTree, has_masks, is_close_call, step_from, widen_key
 from tree.packed_step cimport keys_for, step_by_list, step_exactly, stop_bits, word_at
 
 cdef extern from "tree/lanes.h" nogil:
@@ -127,37 +124,6 @@ cdef inline Py_ssize_t walk_rows(
         n_steps += STEPS * walking.n
         walking.n = take_out_arrived(walking, stops, arrived)
     return n_steps
-
-
-cdef inline Py_ssize_t walk_in_place(
-    const PackedTree* tree, const Block* block, Places walking, Places* arrived, uint32_t* stops
-) noexcept nogil:
-    """As `walk_rows`, for a block of numbers with no keys: read only the values that are tested."""
-    cdef Source source = block.source
-    cdef PackedTree own = tree[0]  # Copies, which no store to the lists can change.
-    cdef Py_ssize_t i, row, n_steps = 0, start = block.start
-    cdef uint32_t at, link
-    cdef double value
-    cdef Column column
-    for i in range(walking.n):
-        stops[i] = stop_bits(&own, own.nodes[0].link)
-    while True:
-        walking.n = take_out_arrived(walking, stops, arrived)
-        if walking.n == 0:
-            return n_steps
-        for i in range(walking.n):
-            at, row = walking.nodes[i], start + walking.rows[i]
-            link = own.nodes[at].link
-            column = column_at(&source, column_in(&own, link))
-            value = read_value(&column, row)
-            walking.nodes[i] = at = (link >> own.child_shift) + (
-                (value > threshold_of(&own, at)) | ((value != value) & ~link)
-            )
-            link = own.nodes[at].link
-            stops[i] = stop_bits(&own, link)
-            column = column_at(&source, max(column_in(&own, link), 0))
-            prefetch(column.data + row * column.stride)
-        n_steps += walking.n
 
 
 cdef inline void step_trees(

@@ -8,10 +8,11 @@ from libc.string cimport memcpy, memset
 
 from memory cimport address, address_or_null, take
 from tree.blocks cimport Block, Source, clear_block, load_block, view_source
+from tree.in_place cimport walk_in_place
 from tree.leaves cimport Outputs, add_leaf, add_leaves, add_packed_leaf, drop_decided
 from tree.lists cimport PADDING, Places, add_rows
 from tree.packed cimport PackedTree, column_in
-from tree.packed_walk cimport WINDOW, walk_in_place, walk_rows, walk_trees
+from tree.packed_walk cimport WINDOW, walk_rows, walk_trees
 from tree.plain_walk cimport find_leaves, spread_row, view_either
 from tree.sifting cimport TABLE_LEVELS, Part, Sieve, sift
 from tree.store cimport Tree
