@@ -20,15 +20,15 @@ from libc.string cimport memcmp, memcpy
 
 from cluster.chunk cimport MAX_GROUPS, QUEUE, Chunk, enqueue, rows_in_chunk
 from cluster.screen cimport Bracket, Screen, screen_of
+from distance.appending cimport append_run_where, append_where
 from distance.panels cimport (
     Rows, count_vectors, new_panels, pack_targets, panel_offset, rows_of, squared_distance,
 )
 from distance.real cimport (
-    EPSILON, INFINITY, LANES, TINY, append_where, first_lanes, gather, if_less,
-    less_bits, load, look_up, maximum, minimum, real, real_dtype, real_sqrt, root, scatter, splat,
-    store, store_first, vreal,
+    EPSILON, INFINITY, LANES, TINY, first_lanes, gather, if_less, less_bits, load, look_up, maximum,
+    minimum, real, real_dtype, real_sqrt, root, scatter, splat, store, store_first, transpose,
+    vreal,
 )
-from distance.shuffles cimport list_rows_where, turn_square
 from distance.tile cimport BATCH, PADDING, Nearest, fill_batch, find_nearest, pad, rounding_margin
 from task cimport native_task
 
@@ -285,7 +285,7 @@ cdef class Assigner:
             store_first(uppers + row, upper, stop - row)
             store_first(lowers + row, lower, stop - row)
             overlap = ~less_bits(upper, lower) & first_lanes(stop - row)
-            n_open += list_rows_where(chunk.open + n_open, row, overlap)
+            n_open += append_run_where(chunk.open + n_open, row, overlap)
             row += LANES
         chunk.n_open = n_open
 
@@ -316,7 +316,7 @@ cdef class Assigner:
                 by_row[i] = maximum(
                     by_row[i], load(&self.one_hot[self.width + group - self.group_of[label]])
                 )
-        turn_square(by_row, by_group)
+        transpose(by_row, by_group)
 
     cdef void settle_by_group_bounds(self, Chunk* chunk) noexcept nogil:
         """Close the open rows that have no group within reach."""

@@ -10,12 +10,13 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int8_t, int32_t
 from libc.string cimport memcpy, memset
 
+from distance.appending cimport append_run_where
 from distance.panels cimport (
     Rows, count_vectors, new_panels, pack_targets, rows_of, squared_distance,
 )
 from distance.real cimport (
-    LANES, append_run_where, first_lanes, less_bits, load, prefetch, real, real_dtype, real_sqrt,
-    splat, store, transpose, vreal,
+    LANES, first_lanes, less_bits, load, prefetch, real, real_dtype, real_sqrt, splat, store,
+    transpose, vreal,
 )
 from distance.tile cimport BATCH, PADDING, Nearest, find_nearest, pad
 from task cimport native_task

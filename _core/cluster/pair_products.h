@@ -1,9 +1,8 @@
 /* Products of 16-bit codes. Each 32-bit lane holds the codes of two columns, or a total. */
 #pragma once
-#include "distance/real.h"
+#include "primitives.h"
 
-typedef vfloat_bits vpairs;
-typedef int16_t vshorts __attribute__((vector_size(2 * FLOAT_LANES), aligned(2), may_alias));
+typedef vint vpairs;
 
 #if defined(__SSE2__)
 #define NATIVE_PRODUCTS 1
@@ -18,24 +17,16 @@ SIMD_INLINE vpairs add_pair_products(vpairs total, int32_t pair, vpairs codes) {
 #elif NATIVE_PRODUCTS && VECTOR_BYTES == 16
     return total + (vpairs)_mm_madd_epi16(_mm_set1_epi32(pair), (__m128i)codes);
 #else
-    typedef uint32_t without_sign __attribute__((vector_size(VECTOR_BYTES)));
-    vpairs low = (vpairs)((without_sign)codes << 16) >> 16;
+    vpairs low = (vpairs)((vunsigned)codes << 16) >> 16;
     return total + low * (int16_t)pair + (codes >> 16) * (pair >> 16);
 #endif
 }
 
 #define no_products() ((vpairs){0})
-#define as_floats(v) __builtin_convertvector(v, vfloat)
-
-/* Store whole numbers that fit 16 bits. */
-SIMD_INLINE void store_codes(int16_t *to, vfloat v) {
-    *(vshorts *)to = __builtin_convertvector(__builtin_convertvector(v, vpairs), vshorts);
-}
 
 /* Replace the bits of `mask` in each lane with `first`, `first + 1` and so on. */
 SIMD_INLINE vfloat with_places(vfloat v, int32_t mask, int32_t first) {
-    static const int32_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return (vfloat)(((vpairs)v & ~mask) | (*(const vpairs *)steps + first));
+    return (vfloat)(((vpairs)v & ~mask) | (LANE_NUMBERS(vpairs) + first));
 }
 
 SIMD_INLINE vfloat places_in(vfloat v, int32_t mask) { return as_floats((vpairs)v & mask); }

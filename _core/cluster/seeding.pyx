@@ -13,6 +13,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint16_t
 
 from cluster.screen cimport TAKER_BITS, Claims, Screen, screen_of
+from distance.appending cimport append_run_where
 from distance.panels cimport (
     Rows, count_vectors, find_norms, new_panels, pack, panel_offset, rows_of,
 )
@@ -20,7 +21,6 @@ from distance.real cimport (
     LANES, first_lanes, less_bits, load, look_up, maximum, real, real_dtype,
     splat, store, vreal,
 )
-from distance.shuffles cimport list_rows_where
 from distance.tile cimport BATCH, PADDING, Nearest, find_nearest, pad, rounding_margin, tile
 from task cimport native_task
 
@@ -165,7 +165,7 @@ cdef class Seeder:
             row = start + i * LANES
             safe = look_up(&self.safe[0], self.n_seeds, &self.labels[row])
             beyond = less_bits(safe, load(&self.squared[row])) & first_lanes(stop - row)
-            n_exposed += list_rows_where(exposed + n_exposed, row, beyond)
+            n_exposed += append_run_where(exposed + n_exposed, row, beyond)
         pad(exposed, n_exposed)
         return n_exposed
 

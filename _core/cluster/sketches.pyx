@@ -13,12 +13,12 @@ from libc.stdlib cimport calloc, free
 
 from aligned cimport CACHE_LINE, take_aligned
 from cluster.screen cimport TAKER_BITS, Bracket, Claims, Screen
+from distance.elementary cimport lane_sum, largest_lane, nearest_whole, store_shorts
 from distance.panels cimport count_vectors
 from distance.real cimport (
-    EPSILON, INFINITY, LANES, first_lanes, less_bits, load, maximum, minimum, prefetch,
-    real, real_sqrt, root, splat, store, vreal,
+    EPSILON, INFINITY, LANES, first_lanes, less_bits, load, maximum, minimum, prefetch, real,
+    real_sqrt, root, splat, store, transpose, vreal,
 )
-from distance.shuffles cimport turn_square
 from distance.tile cimport BATCH
 from memory cimport address
 from task cimport native_task
@@ -31,7 +31,6 @@ cdef extern from "cluster/pair_products.h" nogil:
     vpairs no_products()
     vpairs add_pair_products(vpairs total, int32_t pair, vpairs codes)
     vreal as_floats(vpairs v)
-    void store_codes(int16_t* target, vreal v)
     vreal with_places(vreal v, int32_t mask, int32_t first)
     vreal places_in(vreal v, int32_t mask)
 
@@ -141,7 +140,6 @@ cdef inline Summary round_row(
     const real* row, Py_ssize_t width, real margin, int16_t* codes
 ) noexcept nogil:
     cdef vreal value, code, lost = splat(0), kept = splat(0), total = splat(0)
-    cdef vreal shift = splat(3 << 22)  # Adding it leaves no bits for a fraction.
     cdef Py_ssize_t i
     for i in range(width // LANES):
         total = total + load(row + i * LANES) * load(row + i * LANES)
@@ -153,31 +151,14 @@ cdef inline Summary round_row(
     cdef real scale = real_sqrt(norm + LEAST_NORM) * <real>(1.0 / CODE_LENGTH)
     for i in range(width // LANES):
         value = load(row + i * LANES) * splat(<real>1 / scale)
-        code = (value + shift) - shift
-        store_codes(codes + i * LANES, code)
+        code = nearest_whole(value)
+        store_shorts(codes + i * LANES, code)
         lost, kept = lost + (value - code) * (value - code), kept + code * code
     # Centring, narrowing and scaling have each moved a value by half an EPSILON of itself.
     cdef real error = real_sqrt(lane_sum(lost)) * (<real>1 + margin) + 4 * EPSILON * CODE_LENGTH
     return Summary(
         scale, lane_sum(kept) * scale * scale * (<real>1 - margin), error * scale + LEAST_ERROR
     )
-
-
-cdef inline real lane_sum(vreal v) noexcept nogil:
-    cdef real* lanes = <real*>&v
-    cdef real total = 0
-    cdef int i
-    for i in range(LANES // 4):
-        total += (lanes[4 * i] + lanes[4 * i + 2]) + (lanes[4 * i + 1] + lanes[4 * i + 3])
-    return total
-
-
-cdef inline real lane_maximum(vreal v) noexcept nogil:
-    cdef real greatest = 0
-    cdef int i
-    for i in range(LANES):
-        greatest = max(greatest, (<real*>&v)[i])
-    return greatest
 
 
 @cython.final
@@ -303,14 +284,14 @@ cdef class SketchedTargets:
         cdef vreal seconds[LANES]
         cdef vreal norm, error
         cdef int i
-        turn_square(least.first + row, firsts)
-        turn_square(least.second + row, seconds)
+        transpose(least.first + row, firsts)
+        transpose(least.second + row, seconds)
         cdef vreal first = firsts[0], second = seconds[0]
         for i in range(1, LANES):
             second = minimum(minimum(second, seconds[i]), maximum(first, firsts[i]))
             first = minimum(first, firsts[i])
         self.gather_summaries(batch + row, &norm, &error)
-        error = error + splat(lane_maximum(least.errors))
+        error = error + splat(largest_lane(least.errors))
         cdef real blur = (least.mask + 8) * EPSILON  # The places have replaced the last bits.
         store(<real*>out.position + row, places_in(first, least.mask) + splat(least.start))
         store(<real*>out.first + row, floor_of(first, error, blur))
@@ -347,7 +328,7 @@ cdef class SketchedTargets:
         cdef vreal squared[TILE_ROWS]
         cdef real slacks[LANES]
         cdef vreal gain, slack, weight, least = splat(0), most = splat(0)
-        cdef real error = lane_maximum(self.panel(position).errors)
+        cdef real error = largest_lane(self.panel(position).errors)
         cdef unsigned takers, in_use = first_lanes(self.count - position)
         cdef Py_ssize_t i, done = 0
         while done < claims.count:

@@ -10,9 +10,9 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from distance.appending cimport append_run_where
 from distance.panels cimport Rows, rows_of, squared_distance
 from distance.real cimport LANES, differing_bits, first_lanes, prefetch, real
-from distance.shuffles cimport list_rows_where
 
 cdef enum:
     CHUNK = 1024
@@ -75,7 +75,7 @@ cdef inline Py_ssize_t list_moved(
     cdef unsigned changed
     while row < stop:
         changed = differing_bits(labels + row, counted + row) & first_lanes(stop - row)
-        count += list_rows_where(moved + count, row, changed)
+        count += append_run_where(moved + count, row, changed)
         row += LANES
     return count
 

@@ -1,4 +1,4 @@
-/* What elementary functions of a `vreal` need of its bits, and loads that stop at a row's end. */
+/* A `vreal`'s bits, its sum and extremes, and loads and stores that are not of one whole vector. */
 #pragma once
 #include "distance/real.h"
 
@@ -21,7 +21,12 @@ typedef word vword __attribute__((vector_size(VECTOR_BYTES)));
 
 SIMD_INLINE vreal magnitude(vreal v) { return (vreal)((vword)v & ((word)-1 >> 1)); }
 
-SIMD_INLINE vreal zero_if_nan(vreal v) { return (vreal)((vword)v & (vword)(v == v)); }
+/* `v` in the lanes where `test` is a number, and zero where it is NaN. */
+SIMD_INLINE vreal unless_nan(vreal test, vreal v) {
+    return (vreal)((vword)v & (vword)(test == test));
+}
+
+SIMD_INLINE vreal zero_if_nan(vreal v) { return unless_nan(v, v); }
 
 SIMD_INLINE vreal one_if_nan(vreal v) { return (vreal)(BITS_OF(1) & ~(vword)(v == v)); }
 
@@ -65,7 +70,14 @@ SIMD_INLINE vreal load_every(const real *from, int64_t stride) {
     return v;
 }
 
-SIMD_INLINE real add_lanes(vreal v) {
+typedef int16_t vshorts __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+
+/* Store whole numbers modulo 2^16. */
+SIMD_INLINE void store_shorts(int16_t *to, vreal v) {
+    *(vshorts *)to = __builtin_convertvector(__builtin_convertvector(v, vindex), vshorts);
+}
+
+SIMD_INLINE real lane_sum(vreal v) {
     typedef real quarter __attribute__((vector_size(16)));
     union { vreal whole; quarter parts[VECTOR_BYTES / 16]; } lanes = {v};
     quarter sums = lanes.parts[0];
@@ -77,8 +89,6 @@ SIMD_INLINE real add_lanes(vreal v) {
 #endif
 }
 
-SIMD_INLINE real largest_lane(vreal v) {
-    real largest = v[0];
-    UNROLLED for (int lane = 1; lane < LANES; lane++) largest = v[lane] > largest ? v[lane] : largest;
-    return largest;
-}
+/* No lane may be NaN. */
+DEFINE_FOLD(largest_lane, vreal, real, maximum)
+DEFINE_FOLD(least_lane, vreal, real, minimum)

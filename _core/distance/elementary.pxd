@@ -1,7 +1,7 @@
-"""Logarithms, powers and angles of whole vectors, right to a few units in the last place."""
+"""Logarithms, powers and angles of vectors, right to a few units in the last place."""
 
 from libc.math cimport M_LN2, M_LOG2E
-from libc.stdint cimport int64_t
+from libc.stdint cimport int16_t, int64_t
 
 from distance.real cimport REAL_BITS, TINY, if_less, maximum, minimum, real, splat, vreal
 
@@ -13,6 +13,7 @@ cdef extern from "distance/elementary.h" nogil:
     const real HUGE "REAL_HUGE"
 
     vreal magnitude(vreal v)
+    vreal unless_nan(vreal test, vreal v)
     vreal zero_if_nan(vreal v)
     vreal one_if_nan(vreal v)
     vreal nearest_whole(vreal v)
@@ -21,7 +22,9 @@ cdef extern from "distance/elementary.h" nogil:
     vreal keep_first(vreal v, int64_t count)
     vreal load_first(const real* source, int64_t count)
     vreal load_every(const real* source, int64_t stride)
-    real add_lanes(vreal v)
+    void store_shorts(int16_t* target, vreal v)
+    real lane_sum(vreal v)
+    real least_lane(vreal v)
     real largest_lane(vreal v)
 
 
@@ -50,13 +53,27 @@ cdef inline vreal power(vreal base, real exponent) noexcept nogil:
     binary = minimum(maximum(binary, splat(2 - EXPONENT_BIAS)), splat(1 + EXPONENT_BIAS))
     cdef vreal whole = nearest_whole(binary)
     cdef vreal rest = (binary - whole) * splat(M_LN2)
-    return if_less(base, splat(TINY), splat(0), small_exponential(rest) * power_of_two(whole))
+    cdef vreal series = exponential_series(rest, 7 if REAL_BITS == 32 else 13)
+    return if_less(base, splat(TINY), splat(0), series * power_of_two(whole))
 
 
-cdef inline vreal small_exponential(vreal v) noexcept nogil:
-    """Taylor's series, long enough for |v| <= log(2)/2."""
-    cdef int k, degree = 7 if REAL_BITS == 32 else 13
-    cdef double factorial = 5040.0 if REAL_BITS == 32 else 6227020800.0
+cdef inline vreal exponential(vreal x, real least) noexcept nogil:
+    """exp(x) for x <= 0, or 0 where x is under `least`, whose own exponential must be normal."""
+    cdef vreal bounded = maximum(x, splat(least))
+    cdef vreal whole = nearest_whole(bounded * splat(M_LOG2E))
+    # log 2 in two parts, the first so short that its product with a whole number is exact.
+    cdef vreal rest = bounded - whole * splat(0.693145751953125)
+    rest = rest - whole * splat(1.4286068203094173e-6)
+    cdef vreal series = exponential_series(rest, 7 if REAL_BITS == 32 else 12)
+    return if_less(x, splat(least), splat(0), series * power_of_two(whole))
+
+
+cdef inline vreal exponential_series(vreal v, int degree) noexcept nogil:
+    """Taylor's, for |v| <= log(2)/2."""
+    cdef double factorial = 1
+    cdef int k
+    for k in range(2, degree + 1):
+        factorial *= k
     cdef vreal total = splat(1 / factorial)
     for k in range(degree, 0, -1):
         factorial /= k

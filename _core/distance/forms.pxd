@@ -6,7 +6,7 @@ Rows are written a whole vector at a time, so `out` needs LANES places to spare.
 from libc.math cimport M_LN2, M_PI_2, cos, fabs, frexp, ldexp, sin
 
 from distance.elementary cimport (
-    HUGE, MANTISSA_BITS, add_lanes, keep_first, largest_lane, load_first, logarithm, magnitude,
+    HUGE, MANTISSA_BITS, keep_first, lane_sum, largest_lane, load_first, logarithm, magnitude,
 )
 from distance.real cimport (
     EPSILON, INFINITY, LANES, TINY, if_less, load, maximum, prefetch, real, real_sqrt, splat, store,
@@ -56,7 +56,7 @@ cdef inline real check_values(Form form, const real* values, Py_ssize_t size) no
     while size > 0:
         check_vector(form, load_first(values, min(size, <Py_ssize_t>LANES)), largest, faults)
         values, size = values + LANES, size - LANES
-    if add_lanes(faults[0] + faults[1] + faults[2] + faults[3]) != 0:
+    if lane_sum(faults[0] + faults[1] + faults[2] + faults[3]) != 0:
         return INFINITY
     return largest_lane(maximum(maximum(largest[0], largest[1]), maximum(largest[2], largest[3])))
 
@@ -94,7 +94,7 @@ cdef inline double add_up(
                 v = centred(load(row + i * LANES), centre)
                 sums[i] = sums[i] + (v * v if squared else v)
             row, size = row + 4 * LANES, size - 4 * LANES
-        total += add_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]))
+        total += lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3]))
     if size == 0:
         return total
     sums[0] = splat(0)
@@ -103,7 +103,7 @@ cdef inline double add_up(
         v = keep_first(centred(load_first(row, count), centre), count)
         sums[0] = sums[0] + (v * v if squared else v)
         row, size = row + LANES, size - LANES
-    return total + add_lanes(sums[0])
+    return total + lane_sum(sums[0])
 
 
 cdef inline Centre find_centre(const real* row, Py_ssize_t size) noexcept nogil:

@@ -3,13 +3,14 @@
 #include <float.h>
 #include <math.h>
 
-#include "simd.h"
+#include "primitives.h"
 
 #if REAL_BITS == 32
 typedef float real;
 typedef vfloat vreal;
 #define OF_REAL(name) vfloat_##name
-#define SUFFIXED(name, tail) name##_ps##tail
+#define SUFFIXED(name) name##_ps
+#define less_bits(a, b) LESS_BITS(ps, a, b)
 #define REAL_EPSILON FLT_EPSILON
 #define REAL_TINY FLT_MIN
 #define real_sqrt sqrtf
@@ -17,7 +18,8 @@ typedef vfloat vreal;
 typedef double real;
 typedef vdouble vreal;
 #define OF_REAL(name) vdouble_##name
-#define SUFFIXED(name, tail) name##_pd##tail
+#define SUFFIXED(name) name##_pd
+#define less_bits(a, b) LESS_BITS(pd, a, b)
 #define REAL_EPSILON DBL_EPSILON
 #define REAL_TINY DBL_MIN
 #define real_sqrt sqrt
@@ -28,16 +30,12 @@ typedef vdouble vreal;
 #define REAL_INFINITY ((real)INFINITY)
 
 #if defined(__SSE2__)
-#include <immintrin.h>
 #if VECTOR_BYTES == 64
-#define X86(name) SUFFIXED(_mm512_##name, )
-#define less_bits(a, b) ((unsigned)SUFFIXED(_mm512_cmp, _mask)(a, b, _CMP_LT_OQ))
+#define X86(name) SUFFIXED(_mm512_##name)
 #elif VECTOR_BYTES == 32
-#define X86(name) SUFFIXED(_mm256_##name, )
-#define less_bits(a, b) ((unsigned)X86(movemask)((vreal)((a) < (b))))
+#define X86(name) SUFFIXED(_mm256_##name)
 #else
-#define X86(name) SUFFIXED(_mm_##name, )
-#define less_bits(a, b) ((unsigned)X86(movemask)((vreal)((a) < (b))))
+#define X86(name) SUFFIXED(_mm_##name)
 #endif
 #define minimum X86(min)
 #define maximum X86(max)
@@ -48,11 +46,6 @@ SIMD_INLINE vreal maximum(vreal a, vreal b) { return OF_REAL(if_less)(b, a, a, b
 SIMD_INLINE vreal root(vreal v) {
     for (int lane = 0; lane < LANES; lane++) v[lane] = real_sqrt(v[lane]);
     return v;
-}
-SIMD_INLINE unsigned less_bits(vreal a, vreal b) {
-    unsigned bits = 0;
-    for (int lane = 0; lane < LANES; lane++) bits |= (unsigned)(a[lane] < b[lane]) << lane;
-    return bits;
 }
 #endif
 
@@ -70,55 +63,46 @@ SIMD_INLINE unsigned less_bits(vreal a, vreal b) {
 #else
 #define ZIP ZIP_2
 #endif
-#if defined(__clang__)
-#define zip_from(a, b, lane) __builtin_shufflevector(a, b, ZIP(lane))
-#else
-#define zip_from(a, b, lane) __builtin_shuffle(a, b, (OF_REAL(bits)){ZIP(lane)})
-#endif
 
-#define UNROLLED _Pragma("GCC unroll 16")
+/* The listed lanes, where those of `b` are numbered after those of `a`. */
+#if defined(__clang__)
+#define pick_lanes(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define pick_lanes(a, b, ...) __builtin_shuffle(a, b, (OF_REAL(bits)){__VA_ARGS__})
+#endif
 
 /* Transpose LANES vectors: log2(LANES) perfect shuffles bring every value to its place. */
 SIMD_INLINE void transpose(const vreal *square, vreal *out) {
+    enum { HALF = LANES / 2 };
     vreal rows[LANES], zipped[LANES];
     UNROLLED for (int i = 0; i < LANES; i++) rows[i] = square[i];
+#if VECTOR_BYTES == 32 /* AVX2's shuffles are slow across the halves, so only the last crosses. */
+    UNROLLED for (int round = 0; round < __builtin_ctz(HALF); round++) {
+        UNROLLED for (int i = 0; i < LANES; i += 2) {
+            int first = i / HALF * HALF + i % HALF / 2;
+            zipped[i] = X86(unpacklo)(rows[first], rows[first + HALF / 2]);
+            zipped[i + 1] = X86(unpackhi)(rows[first], rows[first + HALF / 2]);
+        }
+        UNROLLED for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+    }
+    UNROLLED for (int i = 0; i < HALF; i++) {
+        out[i] = X86(permute2f128)(rows[i], rows[i + HALF], 0x20);
+        out[i + HALF] = X86(permute2f128)(rows[i], rows[i + HALF], 0x31);
+    }
+#else
     UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
-        UNROLLED for (int i = 0; i < LANES / 2; i++) {
-            zipped[2 * i] = zip_from(rows[i], rows[i + LANES / 2], 0);
-            zipped[2 * i + 1] = zip_from(rows[i], rows[i + LANES / 2], LANES / 2);
+        UNROLLED for (int i = 0; i < HALF; i++) {
+            zipped[2 * i] = pick_lanes(rows[i], rows[i + HALF], ZIP(0));
+            zipped[2 * i + 1] = pick_lanes(rows[i], rows[i + HALF], ZIP(HALF));
         }
         UNROLLED for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
     }
     UNROLLED for (int i = 0; i < LANES; i++) out[i] = rows[i];
+#endif
 }
 
 /* A row number or a label for each lane. */
 typedef int32_t vindex __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-
-/* Copy to `list` the items whose bit is set, and count them. All LANES places may be written. */
-SIMD_INLINE int append_where(int32_t *list, const int32_t *items, unsigned bits) {
-#if VECTOR_BYTES == 64 && LANES == 16
-    *(vindex *)list = (vindex)_mm512_maskz_compress_epi32(bits, (__m512i)*(const vindex *)items);
-    return __builtin_popcount(bits);
-#elif VECTOR_BYTES == 64
-    *(vindex *)list = (vindex)_mm256_maskz_compress_epi32(bits, (__m256i)*(const vindex *)items);
-    return __builtin_popcount(bits);
-#else
-    int count = 0;
-    UNROLLED for (int lane = 0; lane < LANES; lane++) {
-        list[count] = items[lane];
-        count += bits >> lane & 1;
-    }
-    return count;
-#endif
-}
-
-/* The same for the items `first`, `first + 1` and so on. */
-SIMD_INLINE int append_run_where(int32_t *list, int32_t first, unsigned bits) {
-    static const int32_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    vindex items = *(const vindex *)steps + first;
-    return append_where(list, (const int32_t *)&items, bits);
-}
 
 SIMD_INLINE vreal gather(const real *values, const int32_t *indices) {
     real lanes[LANES];

@@ -32,8 +32,6 @@ cdef extern from "distance/real.h" nogil:
     unsigned less_bits(vreal a, vreal b)
     unsigned differing_bits(const int32_t* a, const int32_t* b)
     unsigned first_lanes(int64_t count)
-    int append_where(int32_t* list, const int32_t* items, unsigned bits)
-    int append_run_where(int32_t* list, int32_t first, unsigned bits)
     vreal gather(const real* values, const int32_t* indices)
     vreal look_up(const real* table, int64_t size, const int32_t* indices)
     void scatter(real* values, const int32_t* indices, vreal v)

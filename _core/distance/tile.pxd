@@ -9,9 +9,8 @@ from libc.stdint cimport int32_t
 from distance.panels cimport Norms, Rows, add_square, count_vectors, norms_of, panel_offset
 from distance.real cimport (
     EPSILON, INFINITY, LANES, VECTOR_REGISTERS, if_less, less_bits, load, maximum, minimum,
-    prefetch, real, splat, store, vreal,
+    prefetch, real, splat, store, transpose, vreal,
 )
-from distance.shuffles cimport turn_square
 
 cdef enum:
     TILE_ROWS = 8  # Two multiply-add units with a latency of four need eight sums in flight.
@@ -208,7 +207,7 @@ cdef inline void keep_nearest(
     cdef vreal position = splat(-1)
     cdef vreal by_point[LANES]
     cdef int point
-    turn_square(square, by_point)
+    transpose(square, by_point)
     for point in range(LANES):
         if point < stop - start:
             position = if_less(by_point[point], first, splat(point), position)

@@ -6,9 +6,9 @@ Distances are in bandwidths, and `weights` and `groups` are listed in the tree's
 from libc.math cimport nextafter
 from libc.stdint cimport int32_t
 
+from distance.elementary cimport exponential
 from distance.real cimport LANES, load, splat, store, vreal
 from hierarchy.union_find cimport flatten, unite
-from models.powers cimport exponential
 from neighbors.kdtree cimport (
     Node, Tree, Walk, descend, mark_nodes, measure_points, next_node, start_walk, tree_of,
 )

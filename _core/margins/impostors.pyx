@@ -13,9 +13,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from distance.real cimport (
-    EPSILON, LANES, append_run_where, first_lanes, less_bits, load, maximum, real, splat, vreal,
-)
+from distance.appending cimport append_run_where
+from distance.real cimport EPSILON, LANES, first_lanes, less_bits, load, maximum, real, splat, vreal
 from simd cimport DOUBLE_LANES, vdouble, vdouble_lane, vdouble_load, vdouble_splat, vdouble_store
 
 

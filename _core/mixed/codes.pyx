@@ -34,7 +34,7 @@ cdef extern from "mixed/lanes.h" nogil:
     vkey no_keys()
     vkey count_equal_keys(vkey counts, vkey v, int64_t x)
     void add_keys(int32_t* totals, vkey counts, bint afresh)
-    vreal load_counts(const int32_t* source)
+    vreal load_counts "load_as_doubles"(const int32_t* source)
     void stream(double* target, vreal v)
     void end_streaming()
 

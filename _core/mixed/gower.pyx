@@ -7,15 +7,10 @@ apart. A gap is NaN. The last columns may be asymmetric: they count only if a ro
 cimport cython
 from libc.math cimport isnan
 
-from distance.elementary cimport magnitude
+from distance.elementary cimport magnitude, unless_nan
 from distance.real cimport (
     LANES, less_bits, load, minimum, splat, store, store_first, vreal,
 )
-
-
-cdef extern from "mixed/lanes.h" nogil:
-    vreal unless_nan(vreal test, vreal v)
-
 
 cdef enum:
     VECTORS = 4  # Enough sums in flight to hide the latency of an addition.

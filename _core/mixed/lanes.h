@@ -2,11 +2,6 @@
 #pragma once
 #include "distance/real.h"
 
-/* `v` in the lanes where `test` is a number, and zero where it is NaN. */
-SIMD_INLINE vdouble unless_nan(vdouble test, vdouble v) {
-    return (vdouble)((vdouble_bits)(test == test) & (vdouble_bits)v);
-}
-
 /* Integers below 2^31, divided. One fused correction of the product by the reciprocal rounds as the
  * division does, in a third of its time. */
 SIMD_INLINE vdouble divide_counts(vdouble counts, double divisor) {
@@ -65,14 +60,6 @@ SIMD_INLINE vkey count_equal_keys(vkey counts, vkey v, int64_t x) { return count
     }
 ADD_LANES(add_bytes, vbyte, VECTOR_BYTES)
 ADD_LANES(add_keys, vkey, DOUBLE_LANES)
-
-SIMD_INLINE vdouble load_counts(const int32_t *from) {
-#if VECTOR_BYTES == 32 /* GCC would convert two halves and join them. */
-    return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from));
-#else
-    return __builtin_convertvector(*(const vindex *)from, vdouble);
-#endif
-}
 
 /* The number of bits that each byte of `v` shares with `x`. `tables[n]` gives that number for the
  * low half of `x` (n = 0) or its high half against each of the 16 values of half a byte. */

@@ -10,13 +10,12 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
+from distance.elementary cimport exponential, logarithm
 from distance.panels cimport Rows, rows_of
 from distance.real cimport (
-    EPSILON, INFINITY, LANES, TINY, first_lanes, if_less, less_bits, load, maximum, prefetch,
-    real, real_dtype, splat, store, vreal,
+    EPSILON, INFINITY, LANES, TINY, first_lanes, if_less, less_bits, load, maximum, prefetch, real,
+    real_dtype, splat, store, transpose, vreal,
 )
-from distance.shuffles cimport turn_square
-from models.powers cimport exponential, logarithm
 from models.strips cimport STRIP, STRIP_VECTORS, TILE_SIDE, Strip
 from task cimport native_task
 
@@ -220,7 +219,7 @@ cdef inline void pack_strip(
             for j in range(LANES):
                 square[j] = load(row[j] + first)
                 prefetch(row[j] + first + SLICE)
-            turn_square(square, square)
+            transpose(square, square)
             for j in range(LANES):
                 columns[first + j][i] = square[j]
             first += LANES

@@ -9,11 +9,11 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 
 from aligned cimport CACHE_LINE
+from distance.appending cimport append_run_where
 from distance.panels cimport Rows, count_vectors, rows_of
 from distance.real cimport (
     LANES, less_bits, load, prefetch, real, real_dtype, root, splat, store, vreal,
 )
-from distance.shuffles cimport list_rows_where
 from models.products cimport TILE_COLUMNS, TILE_ROWS, Operands, add_products, padded_width
 from models.strips cimport STRIP, STRIP_VECTORS
 from task cimport native_task
@@ -120,7 +120,7 @@ cdef class Moments:
         cdef size_t row
         while strip < stop and count < RUN:
             for i in range(STRIP_VECTORS):
-                count += list_rows_where(
+                count += append_run_where(
                     run.indices + count,
                     strip * STRIP + i * LANES,
                     less_bits(splat(0), load(shares + strip * stride + i * LANES)),

@@ -3,9 +3,9 @@
 cimport cython
 from libc.math cimport exp, log
 
+from distance.elementary cimport exponential
 from distance.panels cimport new_vectors
 from distance.real cimport EPSILON, INFINITY, LANES, if_less, less_bits, minimum, splat, vreal
-from models.powers cimport exponential
 from models.strips cimport STRIP, STRIP_VECTORS, Strip
 
 import numpy as np

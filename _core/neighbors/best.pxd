@@ -9,9 +9,9 @@ from libc.string cimport memcpy
 
 from aligned cimport take_aligned
 from bits cimport lowest_bit
-from distance.real cimport INFINITY, LANES, real
+from distance.real cimport INFINITY, LANES, real, splat
 from memory cimport take
-from neighbors.lanes cimport insert_sorted, wide_index
+from neighbors.lanes cimport if_before, shift_in, splat_index, vwide, wide_index
 from neighbors.norm cimport Norm, distance_of, total_limit
 from neighbors.ordering cimport select
 from sorting cimport KEY_PADDING, sort_keys
@@ -86,9 +86,26 @@ cdef inline void drop_worse(Best* best) noexcept nogil:
     best.count, best.full = best.k, 2 * best.k
 
 
+cdef inline void insert_sorted(
+    vwide* keys, vwide* rows, int size, real distance, int new_row
+) noexcept nogil:
+    """Insert a pair into a short list, whose last pair drops out."""
+    cdef vwide key = <vwide>splat(distance), row = splat_index(new_row)
+    cdef vwide own_keys = <vwide>splat(-INFINITY), own_rows = splat_index(0)
+    cdef vwide left_keys, left_rows, next_keys, next_rows
+    while size > 0:
+        left_keys, left_rows = shift_in(own_keys, keys[0]), shift_in(own_rows, rows[0])
+        own_keys, own_rows = keys[0], rows[0]
+        next_keys = if_before(left_keys, left_rows, key, row, key, left_keys)
+        next_rows = if_before(left_keys, left_rows, key, row, row, left_rows)
+        keys[0] = if_before(own_keys, own_rows, key, row, own_keys, next_keys)
+        rows[0] = if_before(own_keys, own_rows, key, row, own_rows, next_rows)
+        keys, rows, size = keys + 1, rows + 1, size - LANES
+
+
 cdef inline void offer(Best* best, real distance, int row) noexcept nogil:
     if best.k <= SHORT_LIST:
-        insert_sorted(best.distances, best.rows, best.k, distance, row)
+        insert_sorted(<vwide*>best.distances, <vwide*>best.rows, best.k, distance, row)
         return
     best.distances[best.count], best.rows[best.count] = distance, row
     best.count += precedes(distance, row, best.distances[best.worst], best.rows[best.worst])

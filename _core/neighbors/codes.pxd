@@ -12,13 +12,14 @@ to the segments in pairs, in turn, which evens out their lengths.
 from libc.stdint cimport int16_t, int32_t, uint8_t
 
 from aligned cimport take_aligned
+from distance.elementary cimport nearest_whole, store_shorts
 from distance.panels cimport pack_panel
 from distance.real cimport (
     INFINITY, LANES, TINY, first_lanes, if_less, less_bits, load, maximum, real, real_sqrt, root,
     splat, store, vreal,
 )
 from neighbors.lanes cimport (
-    CODE_LANES, add_code_products, as_reals, load_shorts, store_codes, store_shorts, vcodes, vindex,
+    CODE_LANES, add_code_products, as_reals, load_shorts, store_codes, vcodes, vindex,
 )
 from neighbors.norm cimport summing_margin
 
@@ -102,11 +103,6 @@ cdef inline vreal choose_scales(const Codes* codes) noexcept nogil:
     return root(maximum(longest, splat(TINY * <real>1e12)))
 
 
-cdef inline vreal rounded(vreal values) noexcept nogil:
-    cdef vreal shift = splat(3.0 * (1 << 22) if sizeof(real) == 4 else 3.0 * 2.0 ** 51)
-    return (values + shift) - shift
-
-
 cdef inline bint encode_panel(Codes* codes, Py_ssize_t first) noexcept nogil:
     cdef const real* panel = codes.panel
     cdef vreal scales = choose_scales(codes), factors = splat(1) / scales
@@ -119,7 +115,7 @@ cdef inline bint encode_panel(Codes* codes, Py_ssize_t first) noexcept nogil:
             pair = step * n_segments + segment
             low = load(panel + 2 * pair * LANES) * factors
             high = load(panel + (2 * pair + 1) * LANES) * factors
-            low_code, high_code = rounded(low), rounded(high)
+            low_code, high_code = nearest_whole(low), nearest_whole(high)
             store_codes(steps + (step + 1) * CHUNK, low_code, high_code)
             low, high = low - low_code, high - high_code
             total = total + (low_code + high_code)

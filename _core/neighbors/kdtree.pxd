@@ -14,9 +14,11 @@ One vector pass measures a point against all of a node's children. A search read
 
 from libc.stdint cimport int32_t
 
-from distance.real cimport LANES, real
+from bits cimport lowest_bit
+from distance.elementary cimport least_lane
+from distance.real cimport INFINITY, LANES, less_bits, load, real, splat, vreal
 from memory cimport address
-from neighbors.lanes cimport least_of_sixteen
+from neighbors.lanes cimport VECTOR_BYTES, minimum_where
 from neighbors.norm cimport GROUP, Norm, bits_within, first_bits, measure_group
 
 cdef enum:
@@ -116,6 +118,34 @@ cdef inline void start_walk(
     push(walk, tree.nodes[tree.root].first_child, tree.nodes[tree.root].n_children)
 
 
+cdef inline int least_member(const real* totals, unsigned bits) noexcept nogil:
+    """Which of a group's totals is the least of those whose bit is set. The first wins a tie."""
+    if VECTOR_BYTES == 64:
+        return least_by_masks(totals, bits)
+    cdef int member, best = lowest_bit(bits)
+    cdef real least = totals[best]
+    bits &= bits - 1
+    while bits:
+        member = lowest_bit(bits)
+        best = member if totals[member] < least else best
+        least = min(least, totals[member])
+        bits &= bits - 1
+    return best
+
+
+cdef inline int least_by_masks(const real* totals, unsigned bits) noexcept nogil:
+    """The same without a branch, which pays where instructions can mask lanes."""
+    cdef vreal least = splat(INFINITY)
+    cdef unsigned above = 0
+    cdef int i
+    for i in range(GROUP // LANES):
+        least = minimum_where(bits >> i * LANES, least, load(totals + i * LANES))
+    least = splat(least_lane(least))
+    for i in range(GROUP // LANES):
+        above |= less_bits(least, load(totals + i * LANES)) << i * LANES
+    return lowest_bit(bits & ~above)
+
+
 cdef inline bint next_node(Walk* walk, real limit) noexcept nogil:
     """Move to the next node whose box is within `limit`: depth first, the nearest sibling first."""
     cdef Siblings* siblings
@@ -125,7 +155,7 @@ cdef inline bint next_node(Walk* walk, real limit) noexcept nogil:
         siblings = &walk.path[walk.depth - 1]
         bits = siblings.unvisited & bits_within(siblings.totals, limit)
         if bits:
-            member = least_of_sixteen(siblings.totals, bits)
+            member = least_member(siblings.totals, bits)
             siblings.unvisited = bits ^ (1u << member)
             walk.node, walk.total = siblings.first + member, siblings.totals[member]
             return True

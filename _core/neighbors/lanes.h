@@ -1,6 +1,6 @@
 /* Operations across the lanes of a vector, which Cython's arithmetic cannot express. */
 #pragma once
-#include "distance/real.h"
+#include "distance/elementary.h"
 
 /* A row number as wide as a `real`, so that one comparison can move both. */
 #if REAL_BITS == 32
@@ -25,11 +25,8 @@ typedef OF_REAL(bits) vwide;
 #endif
 
 /* The last lane of `a`, and then all but the last of `b`. */
-#if defined(__clang__)
-#define shift_in(a, b) __builtin_shufflevector(a, b, RUN(LANES - 1))
-#else
-#define shift_in(a, b) __builtin_shuffle(a, b, (vwide){RUN(LANES - 1)})
-#endif
+#define shift_in(a, b) pick_lanes(a, b, RUN(LANES - 1))
+#define splat_index(row) ((vwide){0} + (row))
 
 #if VECTOR_BYTES == 64 && REAL_BITS == 32
 #define WIDE(name, tail) _mm512_##name##_epi32##tail
@@ -51,65 +48,24 @@ SIMD_INLINE vwide if_before(vwide keys, vwide rows, vwide key, vwide row, vwide 
 #endif
 }
 
-/* Insert a pair into a sorted list of whole vectors, whose last pair drops out. */
-SIMD_INLINE void insert_sorted(real *keys, wide_index *rows, int size, real new_key, int new_row) {
-    vwide key = (vwide)OF_REAL(splat)(new_key), row = (vwide){0} + new_row;
-    vwide last_keys = (vwide)OF_REAL(splat)(-REAL_INFINITY), last_rows = {0};
-    for (int i = 0; i < size; i += LANES) {
-        vwide own_keys = *(vwide *)(keys + i), own_rows = *(vwide *)(rows + i);
-        vwide left_keys = shift_in(last_keys, own_keys), left_rows = shift_in(last_rows, own_rows);
-        vwide next_keys = if_before(left_keys, left_rows, key, row, key, left_keys);
-        vwide next_rows = if_before(left_keys, left_rows, key, row, row, left_rows);
-        *(vwide *)(keys + i) = if_before(own_keys, own_rows, key, row, own_keys, next_keys);
-        *(vwide *)(rows + i) = if_before(own_keys, own_rows, key, row, own_rows, next_rows);
-        last_keys = own_keys, last_rows = own_rows;
-    }
-}
-
-/* Which of 16 values is the least of those whose bit is set. The first wins a tie. */
-SIMD_INLINE int least_of_sixteen(const real *values, unsigned bits) {
+/* The lesser of each pair of lanes whose bit is set, and `a` in the others. */
+SIMD_INLINE vreal minimum_where(unsigned bits, vreal a, vreal b) {
 #if VECTOR_BYTES == 64
-    vreal least = OF_REAL(splat)(REAL_INFINITY);
-    unsigned above = 0;
-    for (int i = 0; i < 16; i += LANES)
-        least = X86(mask_min)(least, bits >> i, least, OF_REAL(load)(values + i));
-    least = OF_REAL(splat)(X86(reduce_min)(least));
-    for (int i = 0; i < 16; i += LANES) above |= less_bits(least, OF_REAL(load)(values + i)) << i;
-    return __builtin_ctz(bits & ~above);
+    return X86(mask_min)(a, bits, a, b);
 #else
-    int best = __builtin_ctz(bits);
-    real least = values[best];
-    while ((bits &= bits - 1)) {
-        int lane = __builtin_ctz(bits);
-        best = values[lane] < least ? lane : best;
-        least = values[lane] < least ? values[lane] : least;
-    }
-    return best;
-#endif
-}
-
-SIMD_INLINE real lane_sum(vreal v) {
-#if VECTOR_BYTES == 64
-    return X86(reduce_add)(v);
-#else
-    UNROLLED for (int half = LANES / 2; half; half /= 2) {
-        vreal upper;
-        UNROLLED for (int lane = 0; lane < LANES; lane++) upper[lane] = v[lane ^ half];
-        v += upper;
-    }
-    return v[0];
+    EACH_LANE(a) a[lane] = bits >> lane & 1 && b[lane] < a[lane] ? b[lane] : a[lane];
+    return a;
 #endif
 }
 
 /* Each 16-bit lane holds two 8-bit codes, or a total that wraps round. */
 typedef uint16_t vcodes __attribute__((vector_size(VECTOR_BYTES), aligned(2), may_alias));
-typedef int16_t vshorts __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 #define CODE_LANES (VECTOR_BYTES / 2)
 
 /* Add to each lane the products of its two signed codes with the two unsigned ones in `twice`,
    whose halves are equal. The sum of two products must fit 16 bits. */
 SIMD_INLINE vcodes add_code_products(vcodes total, int32_t twice, vcodes codes) {
-    vcodes pair = (vcodes)((vfloat_bits){0} + twice);
+    vcodes pair = (vcodes)((vint){0} + twice);
 #if VECTOR_BYTES == 64
     return total + (vcodes)_mm512_maddubs_epi16((__m512i)pair, (__m512i)codes);
 #elif VECTOR_BYTES == 32
@@ -121,11 +77,7 @@ SIMD_INLINE vcodes add_code_products(vcodes total, int32_t twice, vcodes codes) 
 #endif
 }
 
-/* Store whole numbers modulo 2^16, or two in the bytes of each lane. */
-SIMD_INLINE void store_shorts(int16_t *to, vreal v) {
-    *(vshorts *)to = __builtin_convertvector(__builtin_convertvector(v, vindex), vshorts);
-}
-
+/* Store two whole numbers in the bytes of each 16-bit lane. */
 SIMD_INLINE void store_codes(int16_t *to, vreal low, vreal high) {
     vindex lows = __builtin_convertvector(low, vindex) & 255;
     vindex highs = __builtin_convertvector(high, vindex) & 255;

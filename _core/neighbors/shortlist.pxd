@@ -7,11 +7,11 @@ So loose totals set the limits, and only pairs that stay within them are summed 
 from libc.stdint cimport int32_t
 
 from aligned cimport CACHE_LINE
+from distance.elementary cimport lane_sum
 from distance.panels cimport pack_panel
 from distance.real cimport INFINITY, LANES, TINY, load, prefetch, real, splat, store, vreal
 from distance.sweeps cimport SPAN
 from neighbors.best cimport Best, drop_worse, offer
-from neighbors.lanes cimport lane_sum
 from neighbors.norm cimport COSINE, GROUP, SQEUCLIDEAN, add_gap
 from neighbors.sink cimport Sink, keep
 

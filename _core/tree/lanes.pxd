@@ -2,40 +2,30 @@
 
 from libc.stdint cimport uint32_t
 
-from simd cimport DOUBLE_LANES, vdouble, vdouble_if_less, vdouble_lane, vdouble_splat
+from simd cimport vdouble, vdouble_splat
 
 
 cdef extern from "tree/lanes.h" nogil:
     # A cast between vdouble and vword keeps the bits.
     ctypedef unsigned long long vword
     void add_quad(double* target, const double* source)
-    vdouble load_ranks(const uint32_t* source)
+    vdouble load_ranks "load_as_doubles"(const uint32_t* source)
     vdouble lane_numbers()
-    vdouble swap_lanes(vdouble v, int distance)
+    vdouble larger(vdouble a, vdouble b)
+    vdouble smaller(vdouble a, vdouble b)
+    double largest_lane(vdouble v)
     vdouble square_root(vdouble v)
     void keep_scalar(Py_ssize_t value)
     void keep_whole(const void* pointer)
     void prefetch "__builtin_prefetch"(const void* address)
 
 
-cdef inline vdouble larger(vdouble a, vdouble b) noexcept nogil:
-    return vdouble_if_less(a, b, b, a)
-
-
-cdef inline vdouble smaller(vdouble a, vdouble b) noexcept nogil:
-    return vdouble_if_less(b, a, b, a)
-
-
-cdef inline double largest_lane(vdouble v) noexcept nogil:
-    if DOUBLE_LANES > 4:
-        v = larger(v, swap_lanes(v, 4))
-    if DOUBLE_LANES > 2:
-        v = larger(v, swap_lanes(v, 2))
-    return vdouble_lane(larger(v, swap_lanes(v, 1)), 0)
-
-
 cdef inline vdouble logarithm(vdouble x) noexcept nogil:
-    """The natural logarithm of x >= 0, to about 1e-16. It is finite at 0, so 0 log 0 is 0."""
+    """The natural logarithm of x >= 0, to about 1e-16. It is finite at 0, so 0 log 0 is 0.
+
+    Its last bits decide near ties, and so which tree grows. That is why it is not shared with
+    distance/elementary.pxd, whose logarithm is free to change for speed.
+    """
     # x is 2**exponent times a mantissa between the roots of 1/2 and 2.
     cdef vword biased = (<vword>x + 0x00095F619980C433ULL) >> 52
     cdef vdouble mantissa = <vdouble>(<vword>x - ((biased - 1023ULL) << 52))

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint32_t
 
 
-cdef extern from "tree/lists.h" nogil:
+cdef extern from "row_lists.h" nogil:
     enum:
         LIST_LANES
 
