@@ -8,7 +8,6 @@ from functools import wraps
 
 import numpy as np
 
-cimport cython
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND, PyUnicode_READ
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
@@ -17,6 +16,7 @@ from libc.string cimport memcpy, memset
 from bits cimport count_bits
 from distance.real cimport LANES, load, splat, store, store_first, vreal
 from mixed.formulas cimport HAMMING, HAMMING_COUNT, Formula, measure_sets
+from views cimport address_at
 
 
 cdef extern from "mixed/lanes.h" nogil:
@@ -197,7 +197,6 @@ cdef bint is_streamed(block, Py_ssize_t row_bytes) except -1:
     return row_bytes <= QUICK_BYTES and STREAMED_BYTES <= n_bytes < 2 * STREAMED_BYTES
 
 
-@cython.boundscheck(False)  # With no columns, a row's address is never read.
 cdef void fill_block(
     Formula formula, const code[:, ::1] rows, const code[:, :, ::1] panels, const double* sizes,
     const double* target_sizes, double n_places, double[:, :] out,
@@ -220,10 +219,10 @@ cdef void fill_block(
             row, count = 0, min(width - first, span)
             while row < n_rows:
                 for i in range(TILE_ROWS):
-                    tile[i] = &rows[min(row + i, n_rows - 1), 0]
+                    tile[i] = <code*>address_at(rows, min(row + i, n_rows - 1))
                 for panel in range((count + WIDTH - 1) // WIDTH):
                     count_panel(
-                        tile, &panels[first // WIDTH + panel, 0, 0], n_columns,
+                        tile, <code*>address_at(panels, first // WIDTH + panel), n_columns,
                         count - panel * WIDTH, packed, counts + panel * WIDTH,
                     )
                 for i in range(min(n_rows - row, <Py_ssize_t>TILE_ROWS)):
@@ -237,7 +236,6 @@ cdef void fill_block(
         end_streaming()
 
 
-@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def fill_bits(
     int formula, const uint8_t[:, ::1] rows, const double[::1] sizes,
     const uint8_t[:, :, ::1] panels, const double[::1] target_sizes, double n_places,
@@ -246,7 +244,10 @@ def fill_bits(
     """Measure sets against the first targets of `panels`. Each lane has a size, used or not."""
     if sizes.shape[0] != rows.shape[0] or target_sizes.shape[0] != panels.shape[0] * WIDTH:
         raise ValueError("The sets and their sizes do not fit each other.")
-    fill_block(<Formula>formula, rows, panels, &sizes[0], &target_sizes[0], n_places, out)
+    fill_block(
+        <Formula>formula, rows, panels, <double*>address_at(sizes, 0),
+        <double*>address_at(target_sizes, 0), n_places, out,
+    )
 
 
 def fill_codes(int formula, rows, panels, double[:, :] out):
@@ -257,7 +258,6 @@ def fill_codes(int formula, rows, panels, double[:, :] out):
         fill_block[int64_t](<Formula>formula, rows, panels, NULL, NULL, rows.shape[1], out)
 
 
-@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def fill_few(
     int formula, rows, const double[::1] sizes, others, const double[::1] other_sizes,
     double n_places, double[:, :] out,
@@ -269,7 +269,6 @@ def fill_few(
         fill_along[int64_t](<Formula>formula, rows, sizes, others, other_sizes, n_places, out)
 
 
-@cython.boundscheck(False)  # With no columns, a row's address is never read.
 cdef void fill_along(
     Formula formula, const code[:, ::1] rows, const double[::1] sizes, const code[:, ::1] others,
     const double[::1] other_sizes, double n_places, double[:, :] out,
@@ -292,7 +291,10 @@ cdef void fill_along(
                 memcpy(span_sizes, &other_sizes[first], count * sizeof(double))
             for i in range(rows.shape[0]):
                 for j in range(count):
-                    counts[j] = count_pair(&rows[i, 0], &others[first + j, 0], n_columns, packed)
+                    counts[j] = count_pair(
+                        <code*>address_at(rows, i), <code*>address_at(others, first + j),
+                        n_columns, packed,
+                    )
                 write_row(
                     formula, counts, sizes[i] if packed else 0,
                     &span_sizes[0] if packed else NULL, n_places, &out[i, first], count, False,
@@ -308,7 +310,6 @@ cdef inline double measure_pair(
     return lanes[0]
 
 
-@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def paired_bits(
     int formula, const uint8_t[:, ::1] rows, const uint8_t[:, ::1] others,
     const double[::1] sizes, const double[::1] other_sizes, double n_places, double[::1] out,
@@ -324,7 +325,9 @@ def paired_bits(
     with nogil:
         for i in range(rows.shape[0]):
             differing = sizes[i] + other_sizes[i]
-            differing -= 2 * count_shared(&rows[i, 0], &others[i, 0], rows.shape[1])
+            differing -= 2 * count_shared(
+                <uint8_t*>address_at(rows, i), <uint8_t*>address_at(others, i), rows.shape[1]
+            )
             out[i] = measure_pair(<Formula>formula, differing, sizes[i], other_sizes[i], n_places)
 
 
@@ -354,7 +357,6 @@ cdef inline int32_t count_pair(
     return total
 
 
-@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def pack(const uint8_t[:, ::1] flags):
     """The bytes that are not zero as bits, the lowest first, and their number in each row."""
     cdef Py_ssize_t i, j, n_columns = flags.shape[1]
@@ -367,7 +369,7 @@ def pack(const uint8_t[:, ::1] flags):
     cdef int64_t size
     with nogil:
         for i in range(flags.shape[0]):
-            row, packed, size = &flags[i, 0], &bits[i, 0], 0
+            row, packed, size = <uint8_t*>address_at(flags, i), <uint8_t*>address_at(bits, i), 0
             for j in range(n_vectors):
                 word = nonzero_bits(load_bytes(row + j * VECTOR_BYTES))
                 size += count_bits(word)
@@ -408,7 +410,6 @@ def narrow(const number[::1] numbers, uint8_t[::1] out):
     return seen if 0 <= seen <= 255 else -1
 
 
-@cython.boundscheck(False)  # With no columns, a row's address is never read.
 def measure_small(int formula, X, Y, double[:, ::1] out):
     """Measure two C-contiguous arrays of one type as they lie. Say whether that could be done."""
     cdef str kind = X.dtype.kind
@@ -438,7 +439,8 @@ cdef bint measure_plain(
         return False
     for i in range(rows.shape[0]):
         for j in range(others.shape[0]):
-            a, b, differing, size, other_size = &rows[i, 0], &others[j, 0], 0, 0, 0
+            a, b = <number*>address_at(rows, i), <number*>address_at(others, j)
+            differing = size = other_size = 0
             if formula == HAMMING or formula == HAMMING_COUNT:
                 for column in range(n_columns):
                     differing += a[column] != b[column]

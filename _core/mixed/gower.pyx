@@ -4,13 +4,13 @@ Every kind of column then adds `min(|x - y|, weight)`, since categories lie at l
 apart. A gap is NaN. The last columns may be asymmetric: they count only if a row has them set.
 """
 
-cimport cython
 from libc.math cimport isnan
 
 from distance.elementary cimport magnitude, unless_nan
 from distance.real cimport (
     LANES, less_bits, load, minimum, splat, store, store_first, vreal,
 )
+from views cimport address_at
 
 cdef enum:
     VECTORS = 4  # Enough sums in flight to hide the latency of an addition.
@@ -28,13 +28,14 @@ cdef struct Columns:
     double complete_weight
 
 
-@cython.boundscheck(False)  # With no columns, `&weights[0]` is an address that is never read.
 cdef Columns describe(
     const double[::1] weights, Py_ssize_t n_complete, Py_ssize_t n_symmetric
 ) except *:
     if not 0 <= n_complete <= n_symmetric <= weights.shape[0]:
         raise ValueError("The counts of columns do not fit their weights.")
-    cdef Columns columns = Columns(&weights[0], n_complete, n_symmetric, weights.shape[0], 0)
+    cdef Columns columns = Columns(
+        <double*>address_at(weights, 0), n_complete, n_symmetric, weights.shape[0], 0
+    )
     cdef Py_ssize_t j
     for j in range(n_complete):
         columns.complete_weight += weights[j]
@@ -97,7 +98,6 @@ cdef inline double without_weight(
     return 0
 
 
-@cython.boundscheck(False)  # It checks the shapes itself, and rows may have no columns.
 def fill(
     const double[:, ::1] rows, const double[:, :, ::1] panels, double[:, :] out,
     const double[::1] weights, Py_ssize_t n_complete, Py_ssize_t n_symmetric,
@@ -115,12 +115,11 @@ def fill(
             for panel in range((width + WIDTH - 1) // WIDTH):
                 for i in range(batch * BATCH, min(batch * BATCH + BATCH, n_rows)):
                     measure_panel(
-                        &columns, &rows[i, 0], &panels[panel, 0, 0], &out[i, panel * WIDTH],
-                        width - panel * WIDTH,
+                        &columns, <double*>address_at(rows, i), <double*>address_at(panels, panel),
+                        &out[i, panel * WIDTH], width - panel * WIDTH,
                     )
 
 
-@cython.boundscheck(False)  # As in `fill`.
 def paired(
     const double[:, ::1] rows, const double[:, ::1] others, double[::1] out,
     const double[::1] weights, Py_ssize_t n_symmetric,
@@ -146,4 +145,6 @@ def paired(
             store(lanes, total / shared)
             out[i] = lanes[0]
             if isnan(out[i]):
-                out[i] = without_weight(&columns, &rows[i, 0], &others[i, 0], 1)
+                out[i] = without_weight(
+                    &columns, <double*>address_at(rows, i), <double*>address_at(others, i), 1
+                )

@@ -1,10 +1,10 @@
 """Sparse rows, and the exact measures of one pair of them, by merging their columns."""
 
-cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from mixed.formulas cimport COSINE, EUCLIDEAN, MANHATTAN, Formula
+from views cimport address_at
 
 
 cdef struct Row:
@@ -36,8 +36,10 @@ cdef inline Rows rows_of(object items, Py_ssize_t start, Py_ssize_t stop) except
         fits &= starts[i] <= starts[i + 1]
     if not fits:
         raise ValueError("The arrays of the sparse rows do not fit each other.")
-    with cython.boundscheck(False):  # These are only addresses, and an array may be empty.
-        return Rows(&values[0], &columns[0], &starts[start], &sizes[start], stop - start)
+    return Rows(
+        <double*>address_at(values, 0), <int32_t*>address_at(columns, 0), &starts[start],
+        <double*>address_at(sizes, start), stop - start,
+    )
 
 
 cdef inline Row row_at(const Rows* rows, Py_ssize_t i) noexcept nogil:

@@ -5,7 +5,6 @@ Those are equal costs, and a substitution that costs no less than a deletion and
 
 import numpy as np
 
-cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
@@ -21,6 +20,7 @@ from sequence.edit_lanes cimport (
 from sequence.edit_pair cimport measure_pair
 from sequence.spans cimport CHUNK, Span, Watch, order_by_length, spans_of, tick
 from sequence.words cimport VECTOR_BYTES, Common, Edits, vbits
+from views cimport address_at
 
 cdef int64_t NO_LIMIT = 1LL << 56
 
@@ -147,7 +147,6 @@ def measure(a, b, cutoff, costs, /):
     return as_result(&terms, distance)
 
 
-@cython.boundscheck(False)  # An empty string's address is never read.
 def paired(
     const uint32_t[::1] x, const int64_t[:, ::1] x_spans,
     const uint32_t[::1] y, const int64_t[:, ::1] y_spans,
@@ -160,7 +159,8 @@ def paired(
     with nogil:
         for i in range(out.shape[0]):
             out[i] = price_pair(
-                &prices, &x[x_spans[i, 0]], x_spans[i, 1], &y[y_spans[i, 0]], y_spans[i, 1], &watch
+                &prices, <uint32_t*>address_at(x, x_spans[i, 0]), x_spans[i, 1],
+                <uint32_t*>address_at(y, y_spans[i, 0]), y_spans[i, 1], &watch,
             )
 
 
@@ -295,7 +295,6 @@ cdef int fill_chunk(
     return 0
 
 
-@cython.boundscheck(False)  # An empty string's address is never read.
 def fill(
     const uint32_t[::1] x, const int64_t[:, ::1] x_spans,
     const uint32_t[::1] y, const int64_t[:, ::1] y_spans,
@@ -303,7 +302,8 @@ def fill(
 ):
     """Write the cost of turning each string of `x` into each of `y`, which go in the lanes."""
     cdef Matrix matrix = Matrix(
-        &x[0], &y[0], spans_of(x_spans), spans_of(y_spans), out.shape[0], read_costs(costs, ceiling)
+        <uint32_t*>address_at(x, 0), <uint32_t*>address_at(y, 0), spans_of(x_spans),
+        spans_of(y_spans), out.shape[0], read_costs(costs, ceiling),
     )
     cdef Watch watch = Watch(0, <PyObject*>checkpoint)
     cdef Block block

@@ -5,7 +5,6 @@
 
 import numpy as np
 
-cimport cython
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND, PyUnicode_READ
 from libc.math cimport fabs, sqrt
@@ -17,6 +16,7 @@ from sequence.costs cimport Terms, as_result, read_terms
 from sequence.grid_lanes cimport WIDTH, Group, group_room, pack_group, sweep_group
 from sequence.grid_pair cimport Pair, moves_per_diagonal, pair_room, sweep_pair, trace_back
 from sequence.spans cimport CHUNK, Span, Watch, order_by_length, spans_of
+from views cimport address_at
 
 cdef enum:
     # A group of more values than this is far out of the cache, where single pairs are quicker.
@@ -107,7 +107,6 @@ cdef real measure_pair(
     return settle(grid, pair, total, room, NULL, watch)
 
 
-@cython.boundscheck(False)  # An empty string's address is never read.
 def paired(
     const real[:, ::1] x, const int64_t[:, ::1] x_spans,
     const real[:, ::1] y, const int64_t[:, ::1] y_spans,
@@ -122,7 +121,10 @@ def paired(
     cdef real[::1] room = np.empty(pair_room(&grid, longest))
     with nogil:
         for i in range(out.shape[0]):
-            out[i] = measure_pair(&grid, &x[0, 0], a[i], &y[0, 0], b[i], &room[0], &watch)
+            out[i] = measure_pair(
+                &grid, <real*>address_at(x, 0), a[i], <real*>address_at(y, 0), b[i], &room[0],
+                &watch,
+            )
 
 
 def warp(const real[:, ::1] x, const real[:, ::1] y, int64_t window):
@@ -242,7 +244,6 @@ cdef int fill_group(
     return 0
 
 
-@cython.boundscheck(False)  # An empty string's address is never read.
 def fill(
     const real[:, ::1] x, const int64_t[:, ::1] x_spans,
     const real[:, ::1] y, const int64_t[:, ::1] y_spans,
@@ -256,8 +257,8 @@ def fill(
     cdef real[::1] room = np.empty(for_group + for_pair + 8)
     cdef real* aligned = &room[(-<size_t>&room[0] & 63) // sizeof(real)]
     cdef Matrix matrix = Matrix(
-        grid, &x[0, 0], &y[0, 0], spans_of(x_spans), aligned, aligned + for_group,
-        Watch(0, <PyObject*>checkpoint),
+        grid, <real*>address_at(x, 0), <real*>address_at(y, 0), spans_of(x_spans), aligned,
+        aligned + for_group, Watch(0, <PyObject*>checkpoint),
     )
     cdef const Span* spans = spans_of(y_spans)
     cdef int32_t order[CHUNK]

@@ -1,6 +1,5 @@
 """Builds the rank matrix: by counting where a column holds small integers, else by sorting."""
 
-cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -11,6 +10,7 @@ from sorting cimport bit_length, sort_keys
 from tree.columns cimport FLOATING, read_values, view_array
 from tree.lanes cimport larger, largest_lane, smaller
 from tree.ranks cimport RankedColumn, floats_from_zero, magnitude_bits, rank_t
+from views cimport address_at
 
 import numpy as np
 
@@ -334,8 +334,7 @@ def rank_sparse(
             column = &columns[j]
             column[0] = blank
             column.values.data += starts[j] * column.values.stride
-            with cython.boundscheck(False):  # It is only an address, and nothing may be stored.
-                column.stored_rows = &rows[0] + starts[j]
+            column.stored_rows = <int32_t*>address_at(rows, starts[j])
             column.n_stored = n = starts[j + 1] - starts[j]
             read_values(&column.values, 0, n, &ranker.values[0], 1)
             ranker.values[n] = 0
