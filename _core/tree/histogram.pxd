@@ -142,7 +142,7 @@ cdef inline void count_up_to_steps(
 ) noexcept nogil:
     """A class's whole weight up to each of a few ranks but the last, summed in registers."""
     cdef int32_t first = 0, n_steps = column.n_ranks - 1
-    while first + FLOAT_LANES < n_steps:
+    while FLOAT_LANES < MOST_STEPS and first + FLOAT_LANES < n_steps:
         compare_with_steps(node, cell, <const uint8_t*>column.ranks, first, True, sums)
         first += 2 * FLOAT_LANES
     if first < n_steps:

@@ -112,7 +112,8 @@ cdef class Grower:
         cdef Draft* draft = &self.draft
         cdef Part part
         with nogil:
-            part = self.start(rows, weights)
+            self.start(rows, weights)
+            part = self.root
             while True:
                 self.branch_out(part, self.choose_column(part))
                 while draft.forks.n and not next_child(draft, &part):
@@ -126,7 +127,8 @@ cdef class Grower:
         cdef Draft* draft = &self.draft
         cdef Part part
         with nogil:
-            part = self.start(rows, weights)
+            self.start(rows, weights)
+            part = self.root
             count_classes(draft, part)
             self.search_columns(part, j, j + 1)
             self.branch_out(part, j if self.candidates[j].standing >= BARRED else -1)
@@ -160,7 +162,7 @@ cdef class Grower:
                 memset(flags + twig.first_child, True, twig.n_children)
         return reached
 
-    cdef Part start(self, const int32_t[::1] rows, const double[::1] weights) except * nogil:
+    cdef int start(self, const int32_t[::1] rows, const double[::1] weights) except -1 nogil:
         cdef Draft* draft = &self.draft
         cdef const int32_t* labels = draft.search.node.targets.labels
         cdef Py_ssize_t i, n = rows.shape[0]
@@ -174,7 +176,7 @@ cdef class Grower:
             total += weights[i]
         draft.slack = max(1e-6, tie_width(total)) if draft.spreads_missing else 0
         self.root = Part(self.add_twigs(1), 0, n)
-        return self.root
+        return 0
 
     cdef Py_ssize_t add_twigs(self, Py_ssize_t n) except -1 nogil:
         cdef Py_ssize_t first = extend(&self.draft.twigs, n)
