@@ -5,14 +5,12 @@ import numpy
 cimport cython
 from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memset
 
 from bits cimport count_bits
 from density.cells cimport Around, Cells, list_around, order_against, seek_place
 from hierarchy.union_find cimport flatten, unite
 
 cdef enum:
-    FARTHEST = 1 << 30  # Coordinates are clipped here, which leaves room to add an offset.
     FOUND_PER_CALL = 1 << 20
     CELLS_PER_CALL = 1 << 10
     # Rows are read a column at a time, in blocks that stay in the cache whatever their layout.
@@ -52,9 +50,10 @@ def bound_columns(const number[:, :] values, number[::1] lows, number[::1] highs
 
 
 def place_rows(
-    const cython.floating[:, :] values, const double[:, ::1] axes, int32_t[:, ::1] places
+    const cython.floating[:, :] values, const double[:, ::1] axes, int32_t farthest,
+    int32_t[:, ::1] places,
 ):
-    """`axes` has an `Axis` for each column."""
+    """`axes` has an `Axis` for each column. Coordinates are clipped at `farthest`."""
     cdef Py_ssize_t i, column, count, start = 0
     cdef int32_t placed[BLOCK]
     cdef const Axis* axis
@@ -63,7 +62,10 @@ def place_rows(
             count = min(values.shape[0] - start, <Py_ssize_t>BLOCK)
             for column in range(values.shape[1]):
                 axis = <const Axis*>&axes[column, 0]
-                place_values(&values[start, column], values.strides[0], count, axis, placed)
+                place_values(
+                    &values[start, column], values.strides[0], count, axis, -farthest, farthest,
+                    placed,
+                )
                 for i in range(count):
                     places[start + i, column] = placed[i]
             start += BLOCK
@@ -83,20 +85,21 @@ def key_rows(
     with nogil:
         while start < values.shape[0]:
             count, block = min(values.shape[0] - start, <Py_ssize_t>BLOCK), &keys[start]
-            memset(block, 0, count * sizeof(int64_t))
             for column in range(values.shape[1]):
                 axis = <const Axis*>&axes[column, 0]
-                place_values(&values[start, column], values.strides[0], count, axis, placed)
                 low, high = bounds[0, column], bounds[1, column]
+                place_values(
+                    &values[start, column], values.strides[0], count, axis, low, high, placed
+                )
                 size = <int64_t>high - low + 1
                 for i in range(count):
-                    block[i] = block[i] * size + (<int64_t>min(max(placed[i], low), high) - low)
+                    block[i] = (block[i] * size if column else 0) + (<int64_t>placed[i] - low)
             start += BLOCK
 
 
 cdef inline void place_values(
     const cython.floating* values, Py_ssize_t stride, Py_ssize_t count, const Axis* along,
-    int32_t* places,
+    double lowest, double highest, int32_t* places,
 ) noexcept nogil:
     cdef cython.floating gathered[BLOCK]
     cdef Axis axis = along[0]
@@ -110,8 +113,8 @@ cdef inline void place_values(
         value = values[i]
         steps = (value - axis.origin) / axis.width
         steps = axis.most_steps if (steps > axis.most_steps) & (value <= axis.high) else steps
-        steps = steps if steps > -<double>FARTHEST else -<double>FARTHEST  # NaN too.
-        places[i] = <int32_t>floor(min(steps, <double>FARTHEST))
+        steps = steps if steps > lowest else lowest  # NaN too.
+        places[i] = <int32_t>floor(min(steps, highest))
 
 
 def append_digits(
@@ -127,6 +130,45 @@ def append_digits(
                 for row in range(start, min(start + BLOCK, places.shape[0])):
                     keys[row] = keys[row] * size + (places[row, column] - low)
             start += BLOCK
+
+
+def count_each(const int64_t[::1] keys, int64_t bound):
+    """How often each key below `bound` occurs."""
+    cdef int32_t[::1] counts = numpy.zeros(bound, numpy.int32)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(keys.shape[0]):
+            counts[keys[i]] += 1
+    return counts.base
+
+
+def look_up(const int32_t[::1] table, const int64_t[::1] keys):
+    """NumPy's `take` checks every key, which takes twice as long as the rest."""
+    cdef int64_t[::1] found = numpy.empty(keys.shape[0], numpy.int64)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(keys.shape[0]):
+            found[i] = table[keys[i]]
+    return found.base
+
+
+def places_of(const Py_ssize_t[::1] keys, const int32_t[:, ::1] bounds):
+    """Undo `key_rows`. Keys ascend, so a division is needed only where a digit changes."""
+    cdef int32_t[:, ::1] places = numpy.empty((keys.shape[0], bounds.shape[1]), numpy.int32)
+    cdef Py_ssize_t i, column
+    cdef int64_t size, first, stop, step = 1
+    cdef int32_t coordinate = 0
+    with nogil:
+        for column in range(bounds.shape[1] - 1, -1, -1):
+            size, first, stop = <int64_t>bounds[1, column] - bounds[0, column] + 1, 0, 0
+            for i in range(keys.shape[0]):
+                if keys[i] >= stop:
+                    first = keys[i] - keys[i] % (size if step == 1 else step)
+                    stop = first + (size if step == 1 else step)
+                    coordinate = bounds[0, column] + first // step % size
+                places[i, column] = coordinate + (keys[i] - first if step == 1 else 0)
+            step *= size
+    return places.base
 
 
 def rank_keys(int64_t[::1] keys, int64_t bound):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
 from bitgrove.cluster._grid import Cells, Lattice, column_bounds
+from bitgrove.cluster._placement import place
 
 pytestmark = pytest.mark.kernel
 
@@ -73,3 +74,16 @@ def test_cells_of_rows_are_their_distinct_places(seed, n_rows, n_columns, width,
     np.testing.assert_array_equal(cells.coordinates[cell_of_row], places)
     np.testing.assert_array_equal(cells.find(places), cell_of_row)
     np.testing.assert_array_equal(cells.find(cells.coordinates), np.arange(len(cells)))
+
+
+@pytest.mark.parametrize("sides", [(7,), (5, 1), (1, 9), (4, 3, 6), (6, 1, 2, 1), (40, 50)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_placed_rows_are_in_the_cells_of_their_floors(sides, weighted):
+    random = np.random.default_rng(0)
+    values = random.random((600, len(sides))) ** 4 * sides - 3
+    weights = random.random(600) if weighted else None
+    placed = place(Lattice(np.zeros(len(sides)), np.ones(len(sides))), values)
+    floors, cell_of_row = np.unique(np.floor(values), axis=0, return_inverse=True)
+    assert placed.cells.coordinates.tolist() == floors.tolist()
+    assert placed.to_rows(np.arange(len(floors))).tolist() == cell_of_row.ravel().tolist()
+    assert placed.weigh(weights).tolist() == np.bincount(cell_of_row.ravel(), weights).tolist()

@@ -29,6 +29,7 @@ _BLOCK_ROWS = 1 << 17
 _BITS_PER_ROW = 128
 _KEY_LIMIT = 1 << 62
 _FEW_ROWS = 256
+_FARTHEST = 1 << 30  # Coordinates are clipped here, which leaves room to add an offset.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,18 +68,23 @@ class Lattice(Record):
         """The int32 coordinates of float32 or float64 rows. They may be negative; 2**30 at most."""
         _check_width(values, len(self.origin))
         places = np.empty(values.shape, np.int32)
-        kernel.place_rows(values, self._axes, places)
+        kernel.place_rows(values, self._axes, _FARTHEST, places)
         return places
 
-    def cells(self, values: np.ndarray) -> "tuple[Cells, np.ndarray]":
-        """`Cells.of` the rows' places. Many rows are keyed without storing those."""
-        if len(values) > _FEW_ROWS:
-            bounds = self.places(column_bounds(values))
-            n_keys = math.prod(high - low + 1 for low, high in bounds.T.tolist())
-            if n_keys < _KEY_LIMIT:
-                keys = np.empty(len(values), np.int64)
-                kernel.key_rows(values, self._axes, bounds, keys)
-                cell_of_row, rows = _rank(keys, n_keys)
+    def keys(self, values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        """The rank of each row's place among all from the first of two places to the second."""
+        keys = np.empty(len(values), np.int64)
+        kernel.key_rows(values, self._axes, bounds, keys)
+        return keys
+
+    def cells(
+        self, values: np.ndarray, ends: np.ndarray | None = None
+    ) -> "tuple[Cells, np.ndarray]":
+        """`Cells.of` the rows' places. ``ends`` are their `column_bounds`, if those are known."""
+        if len(values) > _FEW_ROWS:  # Their places need not be stored.
+            bounds = self.places(column_bounds(values) if ends is None else ends)
+            if (n_keys := count_keys(bounds)) < _KEY_LIMIT:
+                cell_of_row, rows = _rank(self.keys(values, bounds), n_keys)
                 return Cells(self.places(pick_rows(values, rows))), cell_of_row
         return Cells.of(self.places(values))
 
@@ -106,7 +112,7 @@ class Cells(Record):
 
     def check(self) -> None:
         require_array(self.coordinates, "the cells", np.int32, None, None)
-        require_within(self.coordinates, "a cell", -(1 << 30), 1 << 30)
+        require_within(self.coordinates, "a cell", -_FARTHEST, _FARTHEST)
         require(self.coordinates.flags.c_contiguous, "the cells are not contiguous")
         ranks = self.of(self.coordinates)[1]
         require((ranks == np.arange(len(self))).all(), "the cells are not in order")
@@ -160,6 +166,11 @@ def column_bounds(values: np.ndarray) -> np.ndarray:
     bounds = np.array([values[0], values[0]])
     kernel.bound_columns(values, bounds[0], bounds[1])
     return bounds
+
+
+def count_keys(bounds: np.ndarray) -> int:
+    """The number of places from the first row of ``bounds`` to the second."""
+    return math.prod(high - low + 1 for low, high in bounds.T.tolist())
 
 
 def pick_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from bitgrove._checks import require, require_indices
 from bitgrove._input import Table, TableEstimator, read_weights
 from bitgrove._input.parameters import read_floats
 from bitgrove.cluster._grid import Cells, Lattice, pick_rows
+from bitgrove.cluster._placement import Placement, place
 
 AUTO = StrOptions({"auto"})
 POSITIVE_OR_AUTO = [Interval(Real, 0, np.inf, closed="neither"), AUTO]
@@ -84,13 +85,13 @@ def sort_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def lay_grid(
-    values: np.ndarray, n_bins: Any, bounds: Any, scale: int = 1
+    values: np.ndarray, ends: np.ndarray, n_bins: Any, bounds: Any, scale: int = 1
 ) -> tuple[np.ndarray, Lattice]:
-    """The bins of each column, and their layout over the bounds or else over the rows.
+    """The bins of each column, and their layout over the bounds or else the rows' ``ends``.
 
     "auto" is ``scale`` times a grid whose cells hold several rows, and leaves out far outliers.
     """
-    covered = values
+    covered = ends
     if isinstance(n_bins, str):
         # Repeated rows say nothing of how fine a grid the others can fill.
         order, is_new = sort_rows(values)
@@ -146,16 +147,15 @@ def _read_bounds(bounds: Any, n_columns: int) -> np.ndarray:
     return edges
 
 
-def occupied_cells(lattice: Lattice, values: np.ndarray) -> tuple[Cells, np.ndarray]:
-    """`Lattice.cells` for rows to learn from, none of which may be clipped."""
-    cells, cell_of_row = lattice.cells(values)
-    if np.abs(cells.coordinates).max() > FARTHEST_PLACE:
-        row = np.abs(cells.coordinates).max(axis=1)[cell_of_row].argmax()
+def place_unclipped(lattice: Lattice, values: np.ndarray, ends: np.ndarray) -> Placement:
+    """`place` for rows to learn from, none of which may be clipped."""
+    if np.abs(lattice.places(ends)).max() > FARTHEST_PLACE:
+        row = np.abs(lattice.places(values)).max(axis=1).argmax()
         raise ValueError(
             f"The row {values[row].tolist()!r:.80} is more than {FARTHEST_PLACE:,} cells from the "
             "grid's origin. Drop such outliers, or widen the bounds."
         )
-    return cells, cell_of_row
+    return place(lattice, values, ends)
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
@@ -190,8 +190,8 @@ def label_places(
     """The label of the cell at each row's place, or -1. Each distinct place is looked up once."""
     if len(values) == 1:
         return label_rows(cell_labels, cells.find(lattice.places(values)))
-    occupied, cell_of_row = lattice.cells(values)
-    return label_rows(cell_labels, cells.find(occupied.coordinates)).take(cell_of_row)
+    placed = place(lattice, values)
+    return placed.to_rows(label_rows(cell_labels, cells.find(placed.cells.coordinates)))
 
 
 def label_rows(cell_labels: np.ndarray, cell_of_row: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import Table, make_table, read_table
 from bitgrove._input.selection import find_fitted_column
 from bitgrove._lazy import cached_property
-from bitgrove.cluster._cell_statistics import DISTRIBUTIONS, CellStatistics
-from bitgrove.cluster._grid import Cells, Lattice
+from bitgrove.cluster._cell_statistics import DISTRIBUTIONS
+from bitgrove.cluster._grid import Cells, Lattice, column_bounds
 from bitgrove.cluster._grid_model import (
     BINS,
     MAX_BINS,
@@ -23,7 +23,7 @@ from bitgrove.cluster._grid_model import (
     GridModel,
     label_places,
     lay_grid,
-    occupied_cells,
+    place_unclipped,
     reaches,
     weighted_median,
     weighted_rows,
@@ -153,13 +153,13 @@ class STING(GridModel):
         rows, weights = weighted_rows(values, sample_weight)
         positions = spatial_columns(rows, attributes)
         self._require_few_columns(positions.shape[1])
+        ends = column_bounds(positions)
         if is_first:
-            bins, lattice = lay_grid(positions, self.n_bins, self.bounds)
+            bins, lattice = lay_grid(positions, ends, self.n_bins, self.bounds)
         else:
             bins, lattice = self.n_bins_, self._lattice
-        occupied, cell_of_row = occupied_cells(lattice, positions)
-        statistics = [CellStatistics.of_rows(rows[:, column]) for column in attributes]
-        batch = CellLayer.gather(occupied, cell_of_row, weights, statistics)
+        placed = place_unclipped(lattice, positions, ends)
+        batch = CellLayer.of_rows(placed, weights, [rows[:, column] for column in attributes])
         bottom = batch if is_first else self._bottom.plus(batch)
         automatic = None
         if isinstance(self.min_density, str):
@@ -173,7 +173,7 @@ class STING(GridModel):
         if is_first and rows is values:
             labels = np.full(len(bottom.cells), -1)
             labels[dense] = cell_labels
-            labels = labels.take(cell_of_row)
+            labels = placed.to_rows(labels)
         else:
             labels = label_places(cells, cell_labels, lattice, spatial_columns(values, attributes))
         self._set_fitted(

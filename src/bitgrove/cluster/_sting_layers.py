@@ -9,8 +9,9 @@ from scipy.special import ndtri
 from bitgrove._checks import require, require_array
 from bitgrove._state import Record
 from bitgrove.cluster._cell_statistics import CellStatistics
-from bitgrove.cluster._grid import Cells, weigh_cells
+from bitgrove.cluster._grid import Cells
 from bitgrove.cluster._grid_model import reaches
+from bitgrove.cluster._placement import Placement
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +29,26 @@ class CellLayer(Record):
         require(len(self.cells) and (self.counts > 0).all(), "a cell is empty")
 
     @classmethod
+    def of_rows(
+        cls, placed: Placement, weights: np.ndarray | None, attributes: list[np.ndarray]
+    ) -> Self:
+        merged = []
+        if attributes:
+            parents = placed.to_rows(np.arange(len(placed.cells)))
+            merged = [CellStatistics.of_rows(each).merge(weights, parents) for each in attributes]
+        return cls(placed.cells, placed.weigh(weights), merged)
+
+    @classmethod
     def gather(
         cls,
         cells: Cells,
         parents: np.ndarray,
-        counts: np.ndarray | None,
+        counts: np.ndarray,
         attributes: list[CellStatistics],
     ) -> Self:
-        """Merge rows or cells into their parents among ``cells``."""
+        """Merge cells into their parents among ``cells``."""
         merged = [each.merge(counts, parents) for each in attributes]
-        return cls(cells, weigh_cells(parents, counts), merged)
+        return cls(cells, np.bincount(parents, counts), merged)
 
     def plus(self, other: Self) -> Self:
         pairs = zip(self.attributes, other.attributes, strict=True)

@@ -11,7 +11,7 @@ from bitgrove._checks import INTEGERS, require, require_array
 from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._input import read_table
 from bitgrove._state import Record
-from bitgrove.cluster._grid import Cells, Lattice, weigh_cells
+from bitgrove.cluster._grid import Cells, Lattice, column_bounds
 from bitgrove.cluster._grid_model import (
     BINS,
     MIN_CELLS,
@@ -22,11 +22,12 @@ from bitgrove.cluster._grid_model import (
     label_rows,
     large_enough,
     lay_grid,
-    occupied_cells,
+    place_unclipped,
     reaches,
     weighted_median,
     weighted_rows,
 )
+from bitgrove.cluster._placement import place
 from bitgrove.cluster._wavelets import approximate, coarser_lattice, read_filter
 
 
@@ -143,16 +144,17 @@ class WaveCluster(GridModel):
         values = self._numbers(table)
         rows, weights = weighted_rows(values, sample_weight)
         self._require_few_columns(rows.shape[1])
-        bins, lattice = lay_grid(rows, self.n_bins, self.bounds, scale=3)
-        cells, cell_of_row = occupied_cells(lattice, rows)
-        coefficients, levels = weigh_cells(cell_of_row, weights), []
+        ends = column_bounds(rows)
+        bins, lattice = lay_grid(rows, ends, self.n_bins, self.bounds, scale=3)
+        placed = place_unclipped(lattice, rows, ends)
+        cells, coefficients, levels = placed.cells, placed.weigh(weights), []
         for level in range(1, self.level + 1):
             cells, coefficients = approximate(cells, coefficients, taps)
             lattice = coarser_lattice(lattice, taps)
-            occupied, cell_of_row = lattice.cells(rows)
-            over = cells.find(occupied.coordinates)
+            placed = place(lattice, rows, ends)
+            over = cells.find(placed.cells.coordinates)
             if isinstance(self.threshold, str):
-                counts = weigh_cells(cell_of_row, weights)
+                counts = placed.weigh(weights)
                 threshold = _automatic_threshold(np.append(coefficients, [0])[over], counts)
             else:  # The same density, in the smaller cells of a lower level.
                 threshold = float(self.threshold) / 2 ** (rows.shape[1] * int(self.level - level))
@@ -162,7 +164,7 @@ class WaveCluster(GridModel):
                 WaveLevel(lattice, cells.take(kept), coefficients[kept], labels[kept], threshold)
             )
         labels = (
-            label_rows(labels, over).take(cell_of_row)
+            placed.to_rows(label_rows(labels, over))
             if rows is values
             else levels[-1].predict(values)
         )
