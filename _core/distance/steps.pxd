@@ -29,6 +29,7 @@ cdef enum Step:
     ENTROPIES  # The same with half the logarithms, for rows that are not close.
     KL
     PSI
+    WEIGHTED_CANBERRA  # Here a row is values followed by their weights.
 
 cdef enum:
     # No finite KL divergence is this large: the least positive double is exp(-745).
@@ -91,8 +92,9 @@ cdef inline void add_column(
         sums.extra = sums.extra + (x + y) * (x + y)
     elif step == CHI_SQUARE:
         sums.total = sums.total + difference * (difference / maximum(x + y, splat(TINY)))
-    elif step == CANBERRA:
-        sums.total = sums.total + zero_if_nan(magnitude(difference) / (magnitude(x) + magnitude(y)))
+    elif step == CANBERRA or step == WEIGHTED_CANBERRA:
+        difference = zero_if_nan(magnitude(difference) / (magnitude(x) + magnitude(y)))
+        sums.total = sums.total + (difference if step == CANBERRA else difference * log_x)
     elif step == BRAY_CURTIS:
         sums.total = sums.total + magnitude(difference)
         sums.extra = sums.extra + magnitude(x + y)
@@ -143,6 +145,8 @@ cdef inline vreal finish(
     cdef vreal total = sums.total
     if step == ABSOLUTE or step == LARGEST or step == CHI_SQUARE or step == CANBERRA:
         return total
+    if step == WEIGHTED_CANBERRA:
+        return total * splat(formula.unit)
     if step == BRAY_CURTIS:
         return zero_if_nan(total / sums.extra)
     if step == POWERS:

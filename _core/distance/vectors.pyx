@@ -54,6 +54,7 @@ cdef dict STEPS = {
     "chords": steps.CHORDS,
     "chi square": steps.CHI_SQUARE,
     "canberra": steps.CANBERRA,
+    "weighted canberra": steps.WEIGHTED_CANBERRA,
     "bray curtis": steps.BRAY_CURTIS,
     "entropies": steps.ENTROPIES,
     "kl": steps.KL,
@@ -177,6 +178,8 @@ cdef real sweep(const Formula* formula, Block block, bint along) noexcept nogil:
         return sweep_as(steps.CHI_SQUARE, formula[0], block, along)
     if formula.step == steps.CANBERRA:
         return sweep_as(steps.CANBERRA, formula[0], block, along)
+    if formula.step == steps.WEIGHTED_CANBERRA:
+        return sweep_as(steps.WEIGHTED_CANBERRA, formula[0], block, along)
     if formula.step == steps.BRAY_CURTIS:
         return sweep_as(steps.BRAY_CURTIS, formula[0], block, along)
     if formula.step == steps.ENTROPIES:
@@ -244,7 +247,7 @@ cdef class Measure:
         """
         cdef double floor = ldexp(1, -EXPONENT_BIAS // 5)
         cdef int exponent = 0
-        if self.formula.step in (steps.CANBERRA, steps.BRAY_CURTIS):
+        if self.formula.step in (steps.CANBERRA, steps.WEIGHTED_CANBERRA, steps.BRAY_CURTIS):
             return RATIO_ROOM if largest > HUGE / RATIO_ROOM else 1
         if is_copied(self.form) or not self.formula.rooted or largest == 0:
             return 1

@@ -1,5 +1,7 @@
 """The vector and distribution metrics, against SciPy, scikit-learn and their definitions."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +14,7 @@ from scipy.stats import entropy
 from sklearn.metrics import pairwise
 
 from bitgrove._state import from_plain, to_plain
+from bitgrove.cluster import KMedoids
 from bitgrove.distance import paired_distances, pairwise_distances, pairwise_similarity, pdist
 from bitgrove.distance._formulas import DISTANCES
 from bitgrove.distance._vocabulary import resolve
@@ -451,3 +454,25 @@ def test_nan_euclidean_refuses_an_unnamed_mark_for_no_data(dtype, n_copies):
     with pytest.raises(ValueError, match="pass it as missing_values="):
         pairwise_distances(X, metric="nan_euclidean")
     assert pairwise_distances(X, metric="nan_euclidean", missing_values=mark)[0, 1] == 5
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(1, 1), (2, 19), (70, 5), (30, 300)])
+def test_weighted_canberra_matches_scipy(dtype, n_rows, n_columns):
+    random = np.random.default_rng(0)
+    X, Y = np.rint(2 * random.normal(size=(2, n_rows, n_columns))).astype(dtype)
+    w = random.integers(4, size=n_columns) / 3
+    expected = cdist(X, Y, "canberra", w=w)
+    for unit in 1, np.finfo(dtype).max / 16:
+        found = pairwise_distances(X * unit, Y * unit, "canberra", w=w)
+        assert found.dtype == dtype
+        assert_allclose(found, expected, rtol=1e-5)
+    found = paired_distances(X, Y, "canberra", w=w)
+    assert_allclose(found, expected.diagonal(), rtol=1e-5)
+
+
+def test_a_stored_model_keeps_canberras_weights():
+    X, w = np.random.default_rng(0).normal(size=(40, 3)), [2, 0, 1]
+    model = KMedoids(3, metric="canberra", metric_params={"w": w}, random_state=0).fit(X)
+    found = pickle.loads(pickle.dumps(model)).transform(X)
+    assert_allclose(found, cdist(X, model.cluster_centers_, "canberra", w=w))

@@ -37,6 +37,7 @@ _PARAMETERS = {
     "minkowski": ("p", "w"),
     "seuclidean": ("V",),
     "mahalanobis": ("VI", "V"),
+    "canberra": ("w",),
     "braycurtis": ("w",),
     "cosine": ("w",),
     "nan_euclidean": ("missing_values",),
@@ -57,7 +58,8 @@ class VectorMetric(TypedMetric):
     parameter : float
         Minkowski's p, or PSI's least share.
     scaling : Scaling or None
-        Applied to the rows first.
+        Applied to the rows first. Canberra's terms have no scale, so there each row is followed by
+        the scales, as weights.
     unit : float
         A power of two that rows are divided by, if their squares would overflow or vanish.
     missing_value : float
@@ -101,8 +103,14 @@ class VectorMetric(TypedMetric):
         return self.parameter if self.kind == "minkowski" else _NORMS.get(self.kind, 0.0)
 
     @property
+    def _carries_weights(self) -> bool:
+        return self.kind == "canberra" and self.scaling is not None
+
+    @property
     def formula(self) -> Formula:
         formula = DISTANCES[self.kind]
+        if self._carries_weights:
+            formula = formula._replace(step="weighted canberra")
         if self.unit > 1 and formula.step == "squares":
             # Beside one vast value, such as a mark for "no data", the squares of ordinary
             # differences would vanish. Minkowski's step scales each pair by itself.
@@ -130,7 +138,9 @@ class VectorMetric(TypedMetric):
             values = np.where(values == self.missing_value, nan, values)
         if self.scaling is not None or self.unit != 1 or values.dtype != self.dtype:
             with np.errstate(over="ignore", invalid="ignore"):  # The kernel finds what comes of it.
-                if self.scaling is not None:
+                if self.scaling is not None and self._carries_weights:
+                    values = np.hstack([values, np.broadcast_to(self.scaling.scales, values.shape)])
+                elif self.scaling is not None:
                     values = self.scaling.apply(values, self.dtype)
                 if self.unit != 1:
                     values = values / self.unit
@@ -191,7 +201,9 @@ class VectorMetric(TypedMetric):
         # First, so that the row which shows the width is no larger than the stored ones.
         require(len(items) and items.values.shape[1] >= n_columns, "the rows lack columns")
         width = self.measure.prepare(np.ones((1, n_columns), self.dtype))[0].shape[1]
-        require_array(items.values, "the rows", self.dtype, None, width)
+        require_array(
+            items.values, "the rows", self.dtype, None, width * (1 + self._carries_weights)
+        )
         if self.formula.form not in ("with gaps", "log shares"):
             require_finite(items.values, "a value in the rows")
 
@@ -308,7 +320,7 @@ def _find_scaling(
     if metric.kind == "mahalanobis":
         labels = list(map(metric.schema.label, range(metric.schema.n_columns)))
         return whitening(samples, params.get("VI"), params.get("V"), labels)
-    if metric.kind == "braycurtis":
+    if metric.kind in ("braycurtis", "canberra"):
         return weighting(samples, params["w"], 1, centring=False)
     exponent = metric.parameter or _NORMS.get(metric.kind, 2.0)
     return weighting(samples, params["w"], exponent, centring=metric.kind != "cosine")
