@@ -1,5 +1,6 @@
 """The comparison's arithmetic and its command. No test depends on how long anything takes."""
 
+import ast
 import os
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from unittest import mock
 
 import pandas as pd
 import pytest
+
+from public_calls import METRICS, SIMILARITIES
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -30,6 +33,35 @@ def python(*arguments):
 def test_workloads_have_distinct_names(harness):
     names = [workload.name for workload in harness.workloads.WORKLOADS]
     assert len(set(names)) == len(names)
+
+
+def names_in_workloads():
+    """The attributes and strings in their code. Running them all would take minutes."""
+    sources = (path.read_text("utf-8") for path in (ROOT / "benchmarks/workloads").glob("*.py"))
+    nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
+    strings = {node.value for node in nodes if isinstance(node, ast.Constant)}
+    strings |= {f"{stem}{kind}" for stem in strings for kind in ("Classifier", "Regressor")}
+    return strings | {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+
+
+def test_every_estimator_and_function_has_a_workload():
+    subjects = "tree ensemble cluster mixture info feature_selection metrics distance export dask"
+    named, missing = names_in_workloads(), []
+    for subject in [*subjects.split(), "distance.text", "distance.graph"]:
+        module = import_module(f"bitgrove.{subject}")
+        timed = [getattr(module, name) for name in module.__all__ if name in named]
+        for name in module.__all__:
+            public = getattr(module, name)
+            is_work = hasattr(public, "fit") if isinstance(public, type) else callable(public)
+            if is_work and public not in timed:
+                missing.append(f"{subject}.{name}")
+    assert not missing, " ".join(missing)
+
+
+def test_every_metric_has_a_workload(harness):
+    workloads = harness.workloads.WORKLOADS
+    timed = {name for each in workloads for name in (each.options.get("metric"), each.group.key)}
+    assert not {*METRICS, *SIMILARITIES} - timed
 
 
 def test_ratio_is_to_the_fastest_peer_and_shortfalls_stand_out(harness):

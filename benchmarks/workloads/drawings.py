@@ -52,6 +52,7 @@ WRITERS = {
     "export_svg": lambda model, X: require("bitgrove.tree").export_svg(model, max_depth=6),
     "to_sql": lambda model, X: require("bitgrove.export").to_sql(model),
     "to_onnx": lambda model, X: require("bitgrove.export").to_onnx(model),
+    "onnx_inputs": lambda model, X: require("bitgrove.export").onnx_inputs(model, X),
 }
 CONTESTANTS = {"bitgrove": partial(draw, "bitgrove"), "scikit-learn": partial(draw, "sklearn")}
 CALLS = {

@@ -29,12 +29,12 @@ def clustered_in(interface):
     return FORMS[interface](X), found
 
 
-def silhouette(library, data, threads, metric) -> Trial:
+def silhouette(library, data, threads, metric, function="silhouette_score") -> Trial:
     # scikit-learn's Euclidean distances are threaded by BLAS, and slower with n_jobs.
     by_blas = library == "sklearn" and metric != "manhattan"
     options = {} if by_blas else {"n_jobs": threads}
-    score = require(f"{library}.metrics").silhouette_score
-    return Trial(lambda: score(*data, metric=metric, **options), float)
+    score = getattr(require(f"{library}.metrics"), function)
+    return Trial(lambda: score(*data, metric=metric, **options), lambda got: float(np.mean(got)))
 
 
 def compare_labels(library, data, threads, score) -> Trial:
@@ -83,8 +83,8 @@ def both(contestant):
     }
 
 
-def silhouette_workload(label, load, metric="euclidean") -> Workload:
-    return Workload(SILHOUETTE, label, load, both(silhouette), {"metric": metric})
+def silhouette_workload(label, load, metric="euclidean", **options) -> Workload:
+    return Workload(SILHOUETTE, label, load, both(silhouette), {"metric": metric, **options})
 
 
 POINTS = [
@@ -140,6 +140,9 @@ WORKLOADS = [
         for interface in ("pandas", "sparse")
     ),
     silhouette_workload("4000x16-float64", partial(clustered_in, "float64")).on_one_thread(),
+    silhouette_workload(
+        "4000x16-samples", partial(clustered_in, "float64"), function="silhouette_samples"
+    ),
     *(
         Workload(group, prefix + label, load, both(compare_labels), {"score": score})
         for group, prefix, score in LABEL_SCORES
