@@ -3,10 +3,11 @@
 from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport M_LN2
 
-from distance.elementary cimport load_first, logarithm, split_exponent
+from distance.elementary cimport load_first, logarithm, magnitude, split_exponent
 from distance.real cimport (
     INFINITY, LANES, first_lanes, if_less, less_bits, load, splat, store, store_first, vreal,
 )
+from distance.steps cimport imbalance
 
 cdef enum:
     N_SUMS = 8  # The same at every CPU level, so that all round alike.
@@ -52,7 +53,7 @@ cdef inline vreal terms_of(Sum kind, vreal p, vreal q) noexcept nogil:
         return term_of(p, p)
     if kind == DIVERGENCE:
         return term_of(p, p / (q + splat(0)))  # -0.0 + 0.0 is 0.0.
-    return term_of(p, (p + p) / (p + q)) + term_of(q, (q + q) / (p + q))
+    return (p + q) * splat(0.5) * imbalance(magnitude(p - q), p + q)
 
 
 cdef inline double add_terms(

@@ -37,6 +37,12 @@ def test_nearly_equal_float32_vectors():
     assert info.js_divergence(p, p) == info.kl_divergence(p, p) == 0
 
 
+def test_js_divergence_of_close_distributions_keeps_its_digits():
+    gap = 2.0**-20
+    found = info.js_divergence([0.5 + gap, 0.5 - gap], [0.5, 0.5], base=math.e)
+    assert found == approx(gap**2 / 2, rel=1e-8, abs=0)
+
+
 def test_labelled_counts_are_matched_by_label():
     p, q = pd.Series(list("aaab")).value_counts(), pd.Series(list("abbbcc")).value_counts()
     assert info.kl_divergence(p, q) == approx(info.kl_divergence([3, 1, 0], [1, 3, 2]))
