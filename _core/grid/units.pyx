@@ -17,8 +17,10 @@ cdef extern from * nogil:
 
 cdef enum:
     AHEAD = 12  # Rows are far apart, so each is asked for this many turns early.
-    STRIDE = 256  # As in _dense_units.py: an item is `column * STRIDE + bin`.
+    STRIDE = 256  # An item is `column * STRIDE + bin`.
     ROWS_AT_ONCE = 4096
+
+ITEM_STRIDE = STRIDE
 
 
 def mark_rows(

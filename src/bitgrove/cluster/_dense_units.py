@@ -16,7 +16,7 @@ from bitgrove._memory import require_memory
 from bitgrove._threads import Pool, blocks
 from bitgrove.cluster._grid import Cells, Lattice
 
-STRIDE = 256
+STRIDE = kernel.ITEM_STRIDE
 OUTSIDE = STRIDE - 1
 MAX_BINS = STRIDE - 2
 MAX_CANDIDATES = 5_000_000

@@ -2,6 +2,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+ITEM_STRIDE: int
+
 def mark_rows(
     bins: np.ndarray,
     columns: np.ndarray,
