@@ -211,7 +211,7 @@ cdef class Grower:
         cdef bint even = self.n_nodes > MOST_PLACES * self.n_subclusters // self.branching_factor
         cdef bint stays
         cdef Py_ssize_t first, second
-        first, second = self.farthest_pair(node)
+        self.find_farthest(node, &first, &second)
         self.measure(node, self.get(start + first).mean, to_first)
         self.measure(node, self.get(start + second).mean, to_second)
         self.counts[node] = 0
@@ -226,8 +226,8 @@ cdef class Grower:
         self.summarise(sibling, self.new_entry(above // self.width))
         return above // self.width
 
-    cdef (Py_ssize_t, Py_ssize_t) farthest_pair(self, Py_ssize_t node) except * nogil:
-        """The first such pair of slots."""
+    cdef int find_farthest(self, Py_ssize_t node, Py_ssize_t* a, Py_ssize_t* b) except -1 nogil:
+        """The first pair of slots that are farthest apart."""
         cdef double farthest = 0
         cdef Py_ssize_t slot, other, panel, pair, first = 0, second = 1
         cdef Py_ssize_t count = self.counts[node], start = node * self.width
@@ -245,7 +245,8 @@ cdef class Grower:
                         first, second = slot, other
                         farthest = rows[slot % TWINS * self.width + other]
             spend(&self.clock, count * self.n_columns)
-        return first, second
+        a[0], b[0] = first, second
+        return 0
 
     cdef void summarise(self, Py_ssize_t node, Py_ssize_t above) noexcept nogil:
         """Make the entry `above` stand for the node."""
