@@ -4,10 +4,7 @@ These are exact integers, and one division follows, so each result is correctly 
 """
 
 from distance.real cimport maximum, splat, vreal
-
-
-cdef extern from "mixed/lanes.h" nogil:
-    vreal divide_counts(vreal counts, double divisor)
+from mixed.lanes cimport divide_counts
 
 
 # In the order of FORMULAS in bitgrove._core.mixed.
