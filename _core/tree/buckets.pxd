@@ -10,14 +10,19 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from simd cimport DOUBLE_LANES, vdouble, vdouble_if_less, vdouble_load, vdouble_splat, vdouble_store
 from sorting cimport bit_length, sort_keys
 from tree.bounds cimport bound_buckets
-from tree.cuts cimport EXTRA_ROWS, PADDING, SCORE_ROW, constrain, judge, keys_of, lay_out_cuts
+from tree.cuts cimport (
+    EXTRA_ROWS, PADDING, SCORE_ROW, add_cut, constrain, judge, keys_of, lay_out_cuts
+)
 from tree.gather cimport MissingSide, Span, find_span, gather, place_missing
 from tree.histogram cimport Shifted, fill_histogram
 from tree.lanes cimport larger, largest_lane
 from tree.node cimport Node
 from tree.ranks cimport RankedColumn
 from tree.scan cimport accumulate, count_up, list_sorted
-from tree.search cimport MOST_BUCKETS, MOST_PENDING, Buckets, Search, can_win, count_work
+from tree.search cimport (
+    CHECKPOINT_WORK, MANY_CELLS, MOST_BUCKETS, MOST_PENDING, Buckets, Search, can_win, count_work,
+    must_stop,
+)
 
 
 cdef inline Py_ssize_t most_buckets(const Search* search) noexcept nogil:
@@ -88,6 +93,24 @@ cdef inline Py_ssize_t count_in_bucket(
     return size
 
 
+cdef inline void list_keys(
+    Search* search, const uint64_t* keys, Py_ssize_t n, double first_key
+) noexcept nogil:
+    """`list_sorted`. A cut costs a step for each cell, so with many it looks for Ctrl-C."""
+    cdef const Node* node = &search.node
+    cdef Py_ssize_t size = n
+    while n:
+        if node.n_cells > MANY_CELLS:
+            size = min(n, 4 * CHECKPOINT_WORK // node.n_cells + 1)
+            if must_stop(search, size * node.n_cells >> 2):
+                return
+        list_sorted(node, &search.cuts, keys, size, first_key, search.sums)
+        if size < n and (keys[size - 1] ^ keys[size]) >> 32:
+            add_cut(node, &search.cuts, search.sums, first_key + 2.0 * (keys[size - 1] >> 32))
+        keys += size
+        n -= size
+
+
 cdef inline void open_buckets(Search* search, const Buckets* buckets) noexcept nogil:
     cdef const Node* node = &search.node
     cdef uint8_t hopeful[MOST_BUCKETS]
@@ -108,7 +131,7 @@ cdef inline void open_buckets(Search* search, const Buckets* buckets) noexcept n
         if (keys[0] ^ keys[size - 1]) >> 32:
             for cell in range(node.n_cells):
                 search.sums[cell] = buckets.edges.left[cell * buckets.edges.stride + bucket]
-            list_sorted(node, &search.cuts, keys, size, buckets.first_key, search.sums)
+            list_keys(search, keys, size, buckets.first_key)
         keys += size
         n_keys -= size
 

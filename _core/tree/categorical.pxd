@@ -16,7 +16,7 @@ from tree.node cimport (
 )
 from tree.ranks cimport RankedColumn
 from tree.scan cimport count_up
-from tree.search cimport Level, Search, can_win
+from tree.search cimport MANY_CELLS, Level, Search, can_win, must_stop
 
 cdef enum:
     FEW_LEVELS = 8  # up to here, and missing besides, every subset can be tried
@@ -104,6 +104,12 @@ cdef inline bint has_one_axis(const Node* node) noexcept nogil:
     return last_response(node) == 1 and node.targets.n_outputs == 1
 
 
+cdef inline bint stops_after(Search* search, Py_ssize_t n_levels) noexcept nogil:
+    """With many classes, a pass over levels is long enough to look for Ctrl-C."""
+    cdef Py_ssize_t n_cells = search.node.n_cells
+    return n_cells > MANY_CELLS and must_stop(search, n_levels * n_cells >> 2)
+
+
 cdef inline void project_on_main_axis(Search* search, Py_ssize_t n_levels) noexcept nogil:
     """Score each level by the first principal component of the levels' mean responses."""
     cdef const Node* node = &search.node
@@ -131,7 +137,7 @@ cdef inline void project_on_main_axis(Search* search, Py_ssize_t n_levels) noexc
                 next_axis[k] += score * slot[node.channels[k].cell]
         for k in range(first, stop):
             size = max(size, fabs(next_axis[k]))
-        if size == 0:
+        if size == 0 or stops_after(search, n_levels):
             return
         for k in range(first, stop):
             axis[k] = next_axis[k] / size
@@ -196,6 +202,8 @@ cdef inline Best cut_order(Search* search, Py_ssize_t n_levels) noexcept nogil:
         for place in range(start, start + n):
             keys_of(cuts)[at + place] = 2 * place
         start += n
+        if stops_after(search, n):
+            break
     judge(node, cuts)
     return cuts.best[0]
 

@@ -16,7 +16,7 @@ from tree.marking cimport sort_by_rank
 from tree.node cimport Node, Sample, counts_rows, slot_weight
 from tree.ranks cimport RankedColumn
 from tree.scan cimport pack_keys
-from tree.search cimport Search
+from tree.search cimport MANY_CELLS, Search, must_stop
 
 cdef enum:
     FEW_RANKS = 64  # so few slots cost less than gathering the ranks first
@@ -170,6 +170,8 @@ cdef inline void list_cut(Search* search, Sweep* sweep, double left, uint32_t ra
     if left > sweep.least_side and sweep.known.weight - left > sweep.least_side:
         if search.cuts.n == sweep.room:
             judge_in_order(search, sweep)
+            if search.node.n_cells > MANY_CELLS and must_stop(search, 4 * search.node.n_cells):
+                sweep.least_side = INFINITY
         add_cut(&sweep.known, &search.cuts, search.sums, rank)
 
 

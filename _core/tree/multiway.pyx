@@ -52,8 +52,9 @@ cdef class Grower:
         cdef Draft* draft = &self.draft
         cdef Search* search = &draft.search
         cdef Py_ssize_t j, n_cells = targets.n_classes + 1, n_levels = 0
-        self.owned = [table, targets, rules, checkpoint]
-        search.checkpoint = <void*>checkpoint
+        interruptions = []
+        self.owned = [table, targets, rules, checkpoint, interruptions]
+        search.checkpoint, search.interruptions = <void*>checkpoint, <void*>interruptions
         search.columns = <const RankedColumn*>address(table.described)
         search.n_columns = len(table.is_wide)
         search.node.targets.criterion = ENTROPY

@@ -6,7 +6,7 @@ from libc.string cimport memset
 from simd cimport DOUBLE_LANES
 from sorting cimport sort_keys
 from tree.absolute cimport list_absolute
-from tree.buckets cimport most_buckets, search_buckets
+from tree.buckets cimport list_keys, most_buckets, search_buckets
 from tree.cuts cimport LINE_CUTS, add_cut, judge
 from tree.gather cimport (
     MISSING_LEFT, MISSING_RIGHT, MissingSide, Span, gather_few, is_constant, place_missing
@@ -15,9 +15,7 @@ from tree.histogram cimport Shifted, add_sample, fill_histogram
 from tree.lanes cimport keep_scalar
 from tree.node cimport ABSOLUTE_ERROR, GINI, Node, Sample, classifies, slot_weight
 from tree.ranks cimport RankedColumn
-from tree.scan cimport (
-    MOST_COMPARED, has_running_score, list_by_comparing, list_slots, list_sorted, pack_keys
-)
+from tree.scan cimport MOST_COMPARED, has_running_score, list_by_comparing, list_slots, pack_keys
 from tree.search cimport Search
 
 
@@ -84,7 +82,7 @@ cdef inline void search_ranks(
         pack_keys(search.ranks, n, search.keys)
         sort_keys(search.keys, search.spare_keys, n)
         memset(search.sums, 0, node.n_cells * sizeof(double))
-        list_sorted(node, &search.cuts, search.keys, n, first_key, search.sums)
+        list_keys(search, search.keys, n, first_key)
 
 
 cdef inline void search_ordered(
@@ -145,7 +143,7 @@ cdef inline void search_nonzero(
         n_negative += 1
     if n_negative:
         memset(sums, 0, node.n_cells * sizeof(double))
-        list_sorted(node, &search.cuts, keys, n_negative, first_key, sums)
+        list_keys(search, keys, n_negative, first_key)
         add_cut(node, &search.cuts, sums, first_key + 2.0 * (keys[n_negative - 1] >> 32))
     if n_negative < n_keys:
         memset(sums, 0, node.n_cells * sizeof(double))
@@ -153,4 +151,4 @@ cdef inline void search_nonzero(
             add_sample(node, <uint32_t>keys[i], sums)
         take_the_rest(node, sums)
         add_cut(node, &search.cuts, sums, first_key + 2.0 * column.zero_rank)
-        list_sorted(node, &search.cuts, keys + n_negative, n_keys - n_negative, first_key, sums)
+        list_keys(search, keys + n_negative, n_keys - n_negative, first_key)

@@ -17,6 +17,7 @@ cdef enum:
     TALLY_ROOM = 1 << 15  # whole numbers in one tally
     SCREEN_ROOM = 3 * TALLY_ROOM
     CHECKPOINT_WORK = 1 << 22  # samples read between two looks for Ctrl-C
+    MANY_CELLS = 256  # from here, the cells take more of a search than the samples
 
 cdef struct Buckets:
     # A column whose bucket edges are scored, and whose buckets may still hide a better cut.
@@ -90,7 +91,7 @@ cdef struct Search:
 
     uint64_t random_state
     void* checkpoint
-    void* interruptions  # NULL, or a list for what `checkpoint` raised in `must_stop`
+    void* interruptions  # a list for what `checkpoint` raised in `must_stop`
     Py_ssize_t work
 
     # The p-th column of `drawn` owns the keys from p << key_bits on.
@@ -158,7 +159,7 @@ cdef inline int count_work(Search* search, Py_ssize_t work) except -1 nogil:
     if search.work > CHECKPOINT_WORK:
         search.work = 0
         with gil:
-            if search.interruptions != NULL and <list>search.interruptions:
+            if <list>search.interruptions:
                 raise (<list>search.interruptions).pop()
             (<object>search.checkpoint)()
     return 0

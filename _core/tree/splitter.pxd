@@ -78,7 +78,7 @@ cdef inline int search_place(Search* search, Py_ssize_t place) except -1 nogil:
     """Search a drawn column. Return whether it varies, and remember it if not."""
     cdef Py_ssize_t j = search.drawn[place]
     make_room(search)
-    count_work(search, search.node.n * search.node.targets.n_outputs)
+    count_work(search, search.node.n * (search.node.targets.n_outputs + (search.node.n_cells >> 8)))
     cdef double first_key = place << search.key_bits
     cdef bint varies = (
         search_by_ratio(search, j, first_key) if search.node.by_ratio
