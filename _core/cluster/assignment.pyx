@@ -12,12 +12,13 @@ rows whose brackets overlap then go through them again with exact distances.
 """
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport PyObject
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
 
+from clock cimport Clock, spend
 from cluster.chunk cimport MAX_GROUPS, QUEUE, Chunk, enqueue, rows_in_chunk
 from cluster.screen cimport Bracket, Screen, screen_of
 from distance.appending cimport append_run_where, append_where
@@ -79,6 +80,7 @@ cdef class Assigner:
     cdef real[::1] one_hot  # Infinite at `width` alone: a window on it hides any one group.
     cdef const Screen* screen  # NULL if there is none, or it has left too much in doubt.
     cdef Py_ssize_t n_screened, n_exact  # Searches of a group so far.
+    cdef Clock clock
 
     def __init__(
         self, points, sketches, centres, labels, order, Py_ssize_t group_size, bint group_bounds,
@@ -100,6 +102,7 @@ cdef class Assigner:
         self.panels = new_panels(self.n_centres, points.n_columns)
         self.sketched = None if sketches is None else sketches.targets(self.n_centres)
         self.screen = screen_of(self.sketched)
+        self.clock = Clock(<PyObject*>None, 0)
         self.pack_centres(0, self.n_centres)
         for position in range(self.n_centres):
             self.sketch_centre(position)
@@ -125,7 +128,7 @@ cdef class Assigner:
         cdef Py_ssize_t n_columns = self.rows.n_columns
         cdef real* panel
         while start < stop:
-            PyErr_CheckSignals()
+            spend(&self.clock, LANES * n_columns)
             panel = &self.panels[panel_offset(start, n_columns)]
             pack_targets(
                 &self.centres[0, 0], &self.order[start], stop - start, n_columns, panel,

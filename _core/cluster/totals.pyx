@@ -5,11 +5,12 @@ that have any weight. Dense rows are summed relative to an origin among them, so
 data costs no digits. For sparse rows the origin is zero.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport PyObject
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from clock cimport Clock, spend
 from distance.appending cimport append_run_where
 from distance.panels cimport Rows, rows_of, squared_distance
 from distance.real cimport LANES, differing_bits, first_lanes, prefetch, real
@@ -96,8 +97,9 @@ def move_to_means(const double[:, ::1] totals, const double[::1] origin, real[:,
     cdef double weight, offset, shift = 0
     cdef real old, new
     cdef real[::1] mean = centres[0].copy()
+    cdef Clock clock = Clock(<PyObject*>None, 0)
     for cluster in range(centres.shape[0]):
-        PyErr_CheckSignals()
+        spend(&clock, n_columns)
         weight = totals[cluster, n_columns]
         if weight > 0:
             for column in range(n_columns):

@@ -8,6 +8,7 @@ from cython cimport final
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from bits cimport count_bits, lowest_bit
+from clock cimport Clock, PyObject, spend
 from density.border cimport Nearest, offer_core
 from density.leaf_walk cimport (
     MOST_MEMBERS, Visit, enter_leaf, measure_leaf, members_facing, members_near, members_of,
@@ -15,7 +16,6 @@ from density.leaf_walk cimport (
 )
 from density.shared_sets cimport read_shared, shared_root, unite_shared, write_shared
 from distance.real cimport INFINITY, real
-from graph.clock cimport Clock, PyObject, spend
 from memory cimport address_or_null, take
 from neighbors.kdtree cimport Node, Tree, next_node, tree_of
 from neighbors.norm cimport Norm, distance_of, norm_named, total_limit

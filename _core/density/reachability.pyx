@@ -6,12 +6,12 @@ from cython cimport final
 from libc.stdint cimport int32_t
 
 from bits cimport lowest_bit
+from clock cimport Clock, PyObject, spend
 from density.seeds cimport CLOSED, Seed, Seeds, close, lower_group, promote
 from distance.elementary cimport largest_lane
 from distance.real cimport (
     INFINITY, LANES, less_bits, load, maximum, minimum, root, splat, store, vreal,
 )
-from graph.clock cimport Clock, PyObject, spend
 from memory cimport address, take
 from neighbors.kdtree cimport Node, Tree, box_of, tree_of
 from neighbors.norm cimport (

@@ -6,10 +6,11 @@ scikit-learn turns them, and the predecessor correction of Schubert and Gertz (2
 
 import numpy
 
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport PyObject
 from cython cimport final
 from libc.math cimport INFINITY
 
+from clock cimport Clock, spend
 from memory cimport take
 
 
@@ -30,10 +31,12 @@ cdef class Plot:
     cdef const Py_ssize_t[::1] sources
     cdef double keep  # One less xi.
     cdef Py_ssize_t n_points, min_samples, min_size
+    cdef Clock clock
 
     def __init__(self, heights, sources, double xi, Py_ssize_t min_samples, Py_ssize_t min_size):
         self.heights, self.sources, self.keep = heights, sources, 1 - xi
         self.n_points, self.min_samples, self.min_size = len(heights) - 1, min_samples, min_size
+        self.clock = Clock(<PyObject*>None, 0)
 
     def clusters(self):
         """The first and last places of each cluster. One that lies in another comes before it."""
@@ -55,7 +58,7 @@ cdef class Plot:
                 n_descents += 1
             else:
                 for i in range(n_descents - 1, -1, -1):
-                    PyErr_CheckSignals()
+                    spend(&self.clock, descents[i].end - descents[i].start + area.end - place + 8)
                     if self.enclose(descents[i], area, &cluster):
                         found.append((cluster.start, cluster.end))
             place, between = area.end + 1, 0
@@ -85,7 +88,7 @@ cdef class Plot:
     ) except -1:
         """Drop those whose start is no longer well above all that followed, and count the rest."""
         cdef Py_ssize_t i, n_kept = 0
-        PyErr_CheckSignals()
+        spend(&self.clock, count)
         for i in range(count if between < INFINITY else 0):
             if between <= self.heights[descents[i].start] * self.keep:
                 descents[n_kept] = descents[i]

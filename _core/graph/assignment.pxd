@@ -6,7 +6,7 @@ SciPy's solver can be neither stopped nor called without the GIL, and keeps its 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from graph.clock cimport Clock, spend
+from clock cimport Clock, spend
 
 
 cdef struct Assignment:

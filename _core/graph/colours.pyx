@@ -6,9 +6,11 @@ A graph is its *arcs* by node: `starts`, and for each arc its far end and its ki
 import numpy as np
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
+
+from clock cimport Clock, spend
 
 
 cdef enum:
@@ -48,6 +50,7 @@ def refine(
     cdef int64_t[::1] signature = np.empty(most + 2, np.int64)
     cdef int64_t[::1] refined = np.empty(n_nodes, np.int64)
     cdef dict numbers = {}
+    cdef Clock clock = Clock(<PyObject*>None, 0)
     for node in range(n_nodes):
         degree = starts[node + 1] - starts[node]
         signature[0] = colours[node]
@@ -56,8 +59,7 @@ def refine(
         sort(&signature[1], degree)
         key = PyBytes_FromStringAndSize(<char*>&signature[0], (degree + 1) * sizeof(int64_t))
         refined[node] = numbers.setdefault(key, len(numbers))
-        if not node % 4096:
-            PyErr_CheckSignals()
+        spend(&clock, 16 * (degree + 4))
     return refined.base, len(numbers)
 
 

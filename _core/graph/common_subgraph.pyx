@@ -8,8 +8,8 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
+from clock cimport Clock, spend
 from memory cimport take
-from graph.clock cimport Clock, spend
 
 
 cdef struct Domain:

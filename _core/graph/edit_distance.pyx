@@ -11,9 +11,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.stdlib cimport abs
 
+from clock cimport Clock, spend
 from memory cimport take
 from graph.assignment cimport Assignment, assign
-from graph.clock cimport Clock, spend
 
 
 cdef struct Tally:

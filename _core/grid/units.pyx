@@ -9,7 +9,7 @@ import numpy
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from bits cimport lowest_bit
-from graph.clock cimport Clock, PyObject, spend
+from clock cimport Clock, PyObject, spend
 
 
 cdef extern from * nogil:

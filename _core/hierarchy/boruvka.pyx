@@ -12,8 +12,8 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcmp
 
 from bits cimport lowest_bit
+from clock cimport Clock, PyObject, spend
 from distance.real cimport LANES, real_sqrt
-from graph.clock cimport Clock, PyObject, spend
 from hierarchy.union_find cimport flatten, make_singletons, unite
 from memory cimport take
 from neighbors.kdtree cimport (

@@ -8,8 +8,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from bits cimport lowest_bit
+from clock cimport Clock, PyObject, spend
 from distance.real cimport LANES, load, splat, store, vreal
-from graph.clock cimport Clock, PyObject, spend
 from hierarchy.closest cimport (
     Entry, Neighbour, Queue, first_cluster, is_current, merge_first, new_queue, revise_first,
 )

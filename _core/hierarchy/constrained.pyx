@@ -7,7 +7,7 @@ list to the other, and folds the two edges to a common neighbour into one.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from graph.clock cimport Clock, PyObject, spend
+from clock cimport Clock, PyObject, spend
 from hierarchy.closest cimport (
     Neighbour, Queue, first_cluster, is_current, merge_first, new_queue, revise_first,
 )

@@ -10,8 +10,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from clock cimport Clock, PyObject, spend
 from distance.real cimport LANES, less_bits, load, minimum, prefetch, splat, vreal
-from graph.clock cimport Clock, PyObject, spend
 from hierarchy.closest cimport (
     Neighbour, Queue, first_cluster, is_current, merge_first, new_queue, revise_first,
 )

@@ -8,7 +8,7 @@ import numpy
 
 from libc.math cimport INFINITY
 
-from graph.clock cimport Clock, PyObject, spend
+from clock cimport Clock, PyObject, spend
 
 
 cdef struct Span:

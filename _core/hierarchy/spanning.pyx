@@ -5,8 +5,8 @@ import numpy
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from clock cimport Clock, PyObject, spend
 from distance.real cimport LANES, less_bits, load, minimum, splat, vreal
-from graph.clock cimport Clock, PyObject, spend
 
 cdef enum:
     STRETCH = 32

@@ -10,7 +10,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from graph.clock cimport Clock, PyObject, spend
+from clock cimport Clock, PyObject, spend
 
 cdef enum:
     FEW_ROWS = 16  # Clusters this small are always summed again.

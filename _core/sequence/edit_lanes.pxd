@@ -8,7 +8,8 @@ row for each character that is read, however large the alphabet.
 from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from sequence.spans cimport CHUNK, Span, Watch, tick
+from clock cimport Clock, spend
+from sequence.spans cimport CHUNK, Span
 from sequence.words cimport VECTOR_BYTES, Common, Edits, Recurrence, add_lanes, repeat, vbits
 
 cdef enum:
@@ -212,7 +213,7 @@ cdef inline int64_t farthest_stray(int64_t length, int64_t other) noexcept nogil
 
 cdef inline int run_group(
     const Recurrence* recurrence, const Fit* fit, const Lane* lane, const Block* block,
-    const Group* group, Watch* watch,
+    const Group* group, Clock* clock,
 ) except -1 nogil:
     cdef Lane in_pattern[MOST_LANES]
     cdef Lane in_first[MOST_LANES]
@@ -267,7 +268,7 @@ cdef inline int run_group(
         else:
             for i in range(n_marked):
                 (<Lane*>block.table)[marked[i]] = 0
-        tick(watch, block.starts[block.n_texts] + n_marked + block.n_texts)
+        spend(clock, block.starts[block.n_texts] + n_marked + block.n_texts)
         top, n_open = top + 64, n_kept
     return 0
 
@@ -279,19 +280,19 @@ cdef inline bint take_group(Group* group, int n_patterns, int lane_bytes) noexce
 
 
 cdef inline int run_block(
-    const Recurrence* recurrence, const Block* block, Group* group, int n_patterns, Watch* watch
+    const Recurrence* recurrence, const Block* block, Group* group, int n_patterns, Clock* clock
 ) except -1 nogil:
     """Find the rises of every text against the first `n_patterns` in the group's order."""
     group.first = 0
     while group.first < n_patterns:
         if take_group(group, n_patterns, 2):
-            run_group(recurrence, <Whole*>NULL, <uint16_t*>NULL, block, group, watch)
+            run_group(recurrence, <Whole*>NULL, <uint16_t*>NULL, block, group, clock)
         elif take_group(group, n_patterns, 4):
-            run_group(recurrence, <Whole*>NULL, <uint32_t*>NULL, block, group, watch)
+            run_group(recurrence, <Whole*>NULL, <uint32_t*>NULL, block, group, clock)
         elif take_group(group, n_patterns, 8):
-            run_group(recurrence, <Whole*>NULL, <uint64_t*>NULL, block, group, watch)
+            run_group(recurrence, <Whole*>NULL, <uint64_t*>NULL, block, group, clock)
         else:
-            run_group(recurrence, <Striped*>NULL, <uint64_t*>NULL, block, group, watch)
+            run_group(recurrence, <Striped*>NULL, <uint64_t*>NULL, block, group, clock)
         group.first += group.count
     return 0
 

@@ -15,7 +15,7 @@ from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memset
 
 from bits cimport count_bits
-from sequence.spans cimport Watch, tick
+from clock cimport Clock, spend
 from sequence.words cimport Common, Edits, Recurrence, uint128
 
 ctypedef fused Word:
@@ -146,7 +146,7 @@ cdef inline bint trim_band(
 
 
 cdef inline int64_t run_band(
-    const Recurrence* recurrence, const Pair* pair, int64_t limit, bint trim, Watch* watch
+    const Recurrence* recurrence, const Pair* pair, int64_t limit, bint trim, Clock* clock
 ) except -1 nogil:
     """Edits: their number if it is within `limit`, or else an upper bound on it.
 
@@ -168,7 +168,7 @@ cdef inline int64_t run_band(
         rise += run_stripe[Recurrence, uint128](
             recurrence, pair, table, top, bottom, left.column, stop
         )
-        tick(watch, stop - left.column + STRIPE)
+        spend(clock, stop - left.column + STRIPE)
         left.value, right = left.value + bottom - top, Edge(stop, stop + rise)
         if trim and bottom < pair.n_rows:
             if not trim_band(pair, bottom, &left, &right, limit):
@@ -178,7 +178,7 @@ cdef inline int64_t run_band(
     return pair.n_columns + rise
 
 
-cdef inline int64_t widen_band(const Pair* pair, int64_t limit, Watch* watch) except -1 nogil:
+cdef inline int64_t widen_band(const Pair* pair, int64_t limit, Clock* clock) except -1 nogil:
     """Ukkonen's search: narrow bands first, so that alike strings take nearly linear time.
 
     The first is not trimmed, because its bound is usually close and narrows the last.
@@ -186,16 +186,16 @@ cdef inline int64_t widen_band(const Pair* pair, int64_t limit, Watch* watch) ex
     cdef int64_t found, trial = pair.n_rows - pair.n_columns + STRIPE
     cdef bint trim = False
     while 4 * trial < limit:
-        found = run_band(<Edits*>NULL, pair, trial, trim, watch)
+        found = run_band(<Edits*>NULL, pair, trial, trim, clock)
         if found <= trial:
             return found
         limit, trial, trim = min(limit, found), 3 * trial, True
-    return run_band(<Edits*>NULL, pair, limit, True, watch)
+    return run_band(<Edits*>NULL, pair, limit, True, clock)
 
 
 cdef inline int64_t measure_pair(
     const Recurrence* recurrence, const uint32_t* a, int64_t a_length, const uint32_t* b,
-    int64_t b_length, int64_t limit, Watch* watch,
+    int64_t b_length, int64_t limit, Clock* clock,
 ) except -1 nogil:
     """The number of edits (or any number past `limit`, if it is), or of characters in common."""
     cdef uint64_t table[TABLE_SIZE]
@@ -235,9 +235,9 @@ cdef inline int64_t measure_pair(
                     raise MemoryError
         try:
             if Recurrence is Edits:
-                found = widen_band(&pair, min(limit, pair.n_rows), watch)
+                found = widen_band(&pair, min(limit, pair.n_rows), clock)
             else:
-                found = run_band(recurrence, &pair, pair.n_rows + pair.n_columns, False, watch)
+                found = run_band(recurrence, &pair, pair.n_rows + pair.n_columns, False, clock)
         finally:
             if pair.carries != carries:
                 free(pair.carries)

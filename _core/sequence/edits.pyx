@@ -12,13 +12,14 @@ from libc.math cimport ceil
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from clock cimport Clock, spend
 from sequence.costs cimport Terms, as_result, read_terms
 from sequence.edit_lanes cimport (
     BLOCK_LENGTH, BLOCK_TEXTS, GROUP_BYTES, RISES_WIDTH, STRIPED_LENGTH, Block, Group, forget_texts,
     number_texts, run_block,
 )
 from sequence.edit_pair cimport measure_pair
-from sequence.spans cimport CHUNK, Span, Watch, order_by_length, spans_of, tick
+from sequence.spans cimport CHUNK, Span, order_by_length, spans_of
 from sequence.words cimport VECTOR_BYTES, Common, Edits, vbits
 from views cimport address_at
 
@@ -57,14 +58,14 @@ cdef inline double price_common(
 
 cdef double price_pair(
     const Costs* costs, const uint32_t* a, int64_t a_length, const uint32_t* b, int64_t b_length,
-    Watch* watch,
+    Clock* clock,
 ) except -1 nogil:
     cdef int64_t found
-    tick(watch, a_length + b_length + 1)
+    spend(clock, a_length + b_length + 1)
     if costs.by_common:
-        found = measure_pair(<Common*>NULL, a, a_length, b, b_length, NO_LIMIT, watch)
+        found = measure_pair(<Common*>NULL, a, a_length, b, b_length, NO_LIMIT, clock)
         return price_common(costs, a_length - found, b_length - found)
-    found = measure_pair(<Edits*>NULL, a, a_length, b, b_length, costs.limit, watch)
+    found = measure_pair(<Edits*>NULL, a, a_length, b, b_length, costs.limit, clock)
     return min(found * costs.insertion, costs.ceiling)
 
 
@@ -119,7 +120,7 @@ def measure(a, b, cutoff, costs, /):
     """The distance of one pair. None unless the arguments are plain and the costs suit."""
     cdef uint32_t on_stack[STACK_CODES]
     cdef uint32_t* codes = on_stack
-    cdef Watch watch = Watch(0, <PyObject*>None)
+    cdef Clock clock = Clock(<PyObject*>None, 0)
     cdef Terms terms
     cdef double distance
     if not read_terms(a, b, cutoff, costs, &terms):
@@ -137,11 +138,11 @@ def measure(a, b, cutoff, costs, /):
     copy_codes(a, codes)
     copy_codes(b, codes + n)
     if codes == on_stack:
-        distance = price_pair(&prices, codes, n, codes + n, m, &watch)
+        distance = price_pair(&prices, codes, n, codes + n, m, &clock)
     else:
         try:
             with nogil:
-                distance = price_pair(&prices, codes, n, codes + n, m, &watch)
+                distance = price_pair(&prices, codes, n, codes + n, m, &clock)
         finally:
             PyMem_RawFree(codes)
     return as_result(&terms, distance)
@@ -154,13 +155,13 @@ def paired(
 ):
     """Write the cost of turning each string of `x` into its partner in `y`."""
     cdef Costs prices = read_costs(costs, ceiling)
-    cdef Watch watch = Watch(0, <PyObject*>checkpoint)
+    cdef Clock clock = Clock(<PyObject*>checkpoint, 0)
     cdef Py_ssize_t i
     with nogil:
         for i in range(out.shape[0]):
             out[i] = price_pair(
                 &prices, <uint32_t*>address_at(x, x_spans[i, 0]), x_spans[i, 1],
-                <uint32_t*>address_at(y, y_spans[i, 0]), y_spans[i, 1], &watch,
+                <uint32_t*>address_at(y, y_spans[i, 0]), y_spans[i, 1], &clock,
             )
 
 
@@ -259,7 +260,7 @@ cdef void write_row(
 
 
 cdef int fill_chunk(
-    const Matrix* matrix, Block* block, int64_t first, int count, double[:, :] out, Watch* watch
+    const Matrix* matrix, Block* block, int64_t first, int count, double[:, :] out, Clock* clock
 ) except -1 nogil:
     cdef Chunk chunk
     chunk.patterns, chunk.count = matrix.patterns + first, count
@@ -273,9 +274,9 @@ cdef int fill_chunk(
             block, matrix.x, matrix.texts + row, matrix.n_texts - row if n_short else 0, room
         )
         if block.n_texts and matrix.costs.by_common:
-            run_block(<Common*>NULL, block, &group, n_short, watch)
+            run_block(<Common*>NULL, block, &group, n_short, clock)
         elif block.n_texts:
-            run_block(<Edits*>NULL, block, &group, n_short, watch)
+            run_block(<Edits*>NULL, block, &group, n_short, clock)
         forget_texts(block, matrix.x, matrix.texts + row)
         # An empty block means that this text is left to be measured pair by pair.
         for i in range(max(block.n_texts, 1)):
@@ -289,7 +290,7 @@ cdef int fill_chunk(
                 pattern = chunk.patterns[chunk.order[j]]
                 out[row, first + chunk.order[j]] = price_pair(
                     &matrix.costs, matrix.x + text.start, text.length, matrix.y + pattern.start,
-                    pattern.length, watch,
+                    pattern.length, clock,
                 )
             row += 1
     return 0
@@ -305,11 +306,11 @@ def fill(
         <uint32_t*>address_at(x, 0), <uint32_t*>address_at(y, 0), spans_of(x_spans),
         spans_of(y_spans), out.shape[0], read_costs(costs, ceiling),
     )
-    cdef Watch watch = Watch(0, <PyObject*>checkpoint)
+    cdef Clock clock = Clock(<PyObject*>checkpoint, 0)
     cdef Block block
     cdef Py_ssize_t first = 0
     _owner = allocate(&block, &matrix)
     with nogil:
         while first < out.shape[1]:
-            fill_chunk(&matrix, &block, first, min(out.shape[1] - first, CHUNK), out, &watch)
+            fill_chunk(&matrix, &block, first, min(out.shape[1] - first, CHUNK), out, &clock)
             first += CHUNK

@@ -10,12 +10,13 @@ from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIN
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
+from clock cimport Clock
 from distance.real cimport LANES, real
 from sequence.cells cimport Editing, Grid, Warping, band_of
 from sequence.costs cimport Terms, as_result, read_terms
 from sequence.grid_lanes cimport WIDTH, Group, group_room, pack_group, sweep_group
 from sequence.grid_pair cimport Pair, moves_per_diagonal, pair_room, sweep_pair, trace_back
-from sequence.spans cimport CHUNK, Span, Watch, order_by_length, spans_of
+from sequence.spans cimport CHUNK, Span, order_by_length, spans_of
 from views cimport address_at
 
 cdef enum:
@@ -85,7 +86,7 @@ cdef bint holds_faint(const real* values, int64_t count) noexcept nogil:
 
 
 cdef inline real settle(
-    const Grid* grid, Pair pair, real total, real* room, uint16_t* moves, Watch* watch
+    const Grid* grid, Pair pair, real total, real* room, uint16_t* moves, Clock* clock
 ) except -1 nogil:
     """The warping distance from a sweep's total. If squares were lost, the sweep is done again."""
     if total >= DOUBTFUL_SUM or not (
@@ -94,17 +95,17 @@ cdef inline real settle(
     ):
         return sqrt(total)
     pair.scale = MAGNIFICATION
-    return sqrt(sweep_pair(<Warping*>NULL, grid[0], &pair, room, moves, watch)) / MAGNIFICATION
+    return sqrt(sweep_pair(<Warping*>NULL, grid[0], &pair, room, moves, clock)) / MAGNIFICATION
 
 
 cdef real measure_pair(
-    const Grid* grid, const real* x, Span a, const real* y, Span b, real* room, Watch* watch
+    const Grid* grid, const real* x, Span a, const real* y, Span b, real* room, Clock* clock
 ) except -1 nogil:
     cdef Pair pair = pair_of(grid, x, a, y, b)
     if grid.editing:
-        return sweep_pair(<Editing*>NULL, grid[0], &pair, room, NULL, watch)
-    cdef real total = sweep_pair(<Warping*>NULL, grid[0], &pair, room, NULL, watch)
-    return settle(grid, pair, total, room, NULL, watch)
+        return sweep_pair(<Editing*>NULL, grid[0], &pair, room, NULL, clock)
+    cdef real total = sweep_pair(<Warping*>NULL, grid[0], &pair, room, NULL, clock)
+    return settle(grid, pair, total, room, NULL, clock)
 
 
 def paired(
@@ -114,7 +115,7 @@ def paired(
 ):
     """Write the distance from each sequence of `x` to its partner in `y`."""
     cdef Grid grid = read_grid(x.shape[1], y.shape[1], window, costs)
-    cdef Watch watch = Watch(0, <PyObject*>checkpoint)
+    cdef Clock clock = Clock(<PyObject*>checkpoint, 0)
     cdef const Span* a = spans_of(x_spans)
     cdef const Span* b = spans_of(y_spans)
     cdef int64_t i, longest = max(find_longest(x_spans), find_longest(y_spans))
@@ -123,19 +124,19 @@ def paired(
         for i in range(out.shape[0]):
             out[i] = measure_pair(
                 &grid, <real*>address_at(x, 0), a[i], <real*>address_at(y, 0), b[i], &room[0],
-                &watch,
+                &clock,
             )
 
 
 def warp(const real[:, ::1] x, const real[:, ::1] y, int64_t window):
     """The time warping distance of two series."""
     cdef Grid grid = read_grid(x.shape[1], y.shape[1], window, None)
-    cdef Watch watch = Watch(0, <PyObject*>None)
+    cdef Clock clock = Clock(<PyObject*>None, 0)
     cdef Span a = Span(0, x.shape[0]), b = Span(0, y.shape[0])
     cdef real[::1] room = np.empty(pair_room(&grid, max(a.length, b.length)))
     cdef real distance
     with nogil:
-        distance = measure_pair(&grid, &x[0, 0], a, &y[0, 0], b, &room[0], &watch)
+        distance = measure_pair(&grid, &x[0, 0], a, &y[0, 0], b, &room[0], &clock)
     return distance
 
 
@@ -150,7 +151,7 @@ def measure(a, b, cutoff, costs, /):
     cdef real x[SHORT]
     cdef real y[SHORT]
     cdef real room[5 * (SHORT + 2 * LANES)]
-    cdef Watch watch = Watch(0, <PyObject*>None)
+    cdef Clock clock = Clock(<PyObject*>None, 0)
     cdef Terms terms
     if not read_terms(a, b, cutoff, costs, &terms):
         return None
@@ -160,7 +161,7 @@ def measure(a, b, cutoff, costs, /):
     cdef Grid grid = Grid(1, SHORT, True, terms.insertion, terms.deletion, terms.substitution)
     copy_codes(a, x)
     copy_codes(b, y)
-    return as_result(&terms, measure_pair(&grid, x, first, y, second, room, &watch))
+    return as_result(&terms, measure_pair(&grid, x, first, y, second, room, &clock))
 
 
 def path_bytes(int64_t n, int64_t m, int64_t window):
@@ -173,7 +174,7 @@ def path_bytes(int64_t n, int64_t m, int64_t window):
 def warp_path(const real[:, ::1] x, const real[:, ::1] y, int64_t window):
     """The pairs of steps on a best path. The summed squares must not overflow."""
     cdef Grid grid = read_grid(x.shape[1], y.shape[1], window, None)
-    cdef Watch watch = Watch(0, <PyObject*>None)
+    cdef Clock clock = Clock(<PyObject*>None, 0)
     cdef Pair pair = Pair(&x[0, 0], &y[0, 0], x.shape[0], y.shape[0], 1)
     cdef real[::1] room = np.empty(pair_room(&grid, max(pair.n, pair.m)))
     cdef uint16_t[::1] moves = np.empty(path_bytes(pair.n, pair.m, window) // 2, np.uint16)
@@ -182,8 +183,8 @@ def warp_path(const real[:, ::1] x, const real[:, ::1] y, int64_t window):
     cdef int64_t count
     cdef real total
     with nogil:
-        total = sweep_pair(<Warping*>NULL, grid, &pair, &room[0], &moves[0], &watch)
-        settle(&grid, pair, total, &room[0], &moves[0], &watch)
+        total = sweep_pair(<Warping*>NULL, grid, &pair, &room[0], &moves[0], &clock)
+        settle(&grid, pair, total, &room[0], &moves[0], &clock)
         count = trace_back(&pair, band_of(&grid, pair.n, pair.m), &moves[0], &steps[0, 0])
     return path[:count][::-1].copy()
 
@@ -195,7 +196,7 @@ cdef struct Matrix:
     const Span* rows
     real* group_room
     real* pair_room
-    Watch watch
+    Clock clock
 
 
 cdef bint suits_lanes(
@@ -225,21 +226,21 @@ cdef int fill_group(
             for lane in range(count):
                 out[row, first + members[lane]] = measure_pair(
                     grid, matrix.x, matrix.rows[row], matrix.y, spans[members[lane]],
-                    matrix.pair_room, &matrix.watch,
+                    matrix.pair_room, &matrix.clock,
                 )
         return 0
     pack_group(&group, grid, matrix.y, spans, members, count, matrix.group_room)
     for row in range(out.shape[0]):
         x = matrix.x + matrix.rows[row].start * grid.n_channels
         if grid.editing:
-            sweep_group(<Editing*>NULL, grid, &group, x, matrix.rows[row].length, &matrix.watch)
+            sweep_group(<Editing*>NULL, grid, &group, x, matrix.rows[row].length, &matrix.clock)
         else:
-            sweep_group(<Warping*>NULL, grid, &group, x, matrix.rows[row].length, &matrix.watch)
+            sweep_group(<Warping*>NULL, grid, &group, x, matrix.rows[row].length, &matrix.clock)
         for lane in range(count):
             cell = group.cells[group.lengths[lane] * WIDTH + lane]
             if not grid.editing:
                 pair = pair_of(grid, matrix.x, matrix.rows[row], matrix.y, spans[members[lane]])
-                cell = settle(grid, pair, cell, matrix.pair_room, NULL, &matrix.watch)
+                cell = settle(grid, pair, cell, matrix.pair_room, NULL, &matrix.clock)
             out[row, first + members[lane]] = cell
     return 0
 
@@ -258,7 +259,7 @@ def fill(
     cdef real* aligned = &room[(-<size_t>&room[0] & 63) // sizeof(real)]
     cdef Matrix matrix = Matrix(
         grid, <real*>address_at(x, 0), <real*>address_at(y, 0), spans_of(x_spans), aligned,
-        aligned + for_group, Watch(0, <PyObject*>checkpoint),
+        aligned + for_group, Clock(<PyObject*>checkpoint, 0),
     )
     cdef const Span* spans = spans_of(y_spans)
     cdef int32_t order[CHUNK]

@@ -3,9 +3,10 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from clock cimport Clock, spend
 from distance.real cimport INFINITY, LANES, if_less, load, real, splat, store, vreal
 from sequence.cells cimport Band, Grid, Rule, add_channel, band_of, next_cell, outside
-from sequence.spans cimport Span, Watch, tick
+from sequence.spans cimport Span
 
 cdef enum:
     # A cell waits for the one to its left, so several vectors go side by side.
@@ -82,7 +83,7 @@ cdef inline void sweep_row(
 
 
 cdef inline int sweep_group(
-    const Rule* rule, const Grid* grid, const Group* group, const real* x, int64_t n, Watch* watch
+    const Rule* rule, const Grid* grid, const Group* group, const real* x, int64_t n, Clock* clock
 ) except -1 nogil:
     """Leave the last row in the group's cells."""
     cdef real bounds[2 * WIDTH]
@@ -101,5 +102,5 @@ cdef inline int sweep_group(
         first, last = max(1, i - below), min(group.longest, i + above)
         sweep_row(rule, grid[0], group, x, i, first, last, &bounds[0] if differ else NULL)
         x += grid.n_channels
-        tick(watch, (last - first + 2) * grid.n_channels)
+        spend(clock, (last - first + 2) * grid.n_channels)
     return 0

@@ -3,9 +3,9 @@
 from libc.stdint cimport int64_t, uint16_t
 from libc.string cimport memset
 
+from clock cimport Clock, spend
 from distance.real cimport LANES, less_bits, load, minimum, real, splat, store, vreal
 from sequence.cells cimport Band, Editing, Grid, Rule, add_channel, band_of, next_cell, outside
-from sequence.spans cimport Watch, tick
 
 
 cdef enum:
@@ -52,7 +52,7 @@ cdef inline real sweep_tiny(const Rule* rule, const Grid* grid, const Pair* pair
 
 
 cdef inline real sweep_pair(
-    const Rule* rule, Grid grid, const Pair* pair, real* room, uint16_t* moves, Watch* watch
+    const Rule* rule, Grid grid, const Pair* pair, real* room, uint16_t* moves, Clock* clock
 ) except -1 nogil:
     """The last cell. Unless `moves` is NULL, each vector of cells leaves two bytes there: the lanes
     in which the best step is not the diagonal, and those in which left is better than up.
@@ -97,7 +97,7 @@ cdef inline real sweep_pair(
         new[first - 1] = outside(&grid, first - 1, diagonal - first + 1)
         new[last + 1] = outside(&grid, last + 1, diagonal - last - 1)
         older, old, new = old, new, older
-        tick(watch, (last - first + LANES) * grid.n_channels // LANES + 1)
+        spend(clock, (last - first + LANES) * grid.n_channels // LANES + 1)
     return old[n]
 
 

@@ -1,7 +1,5 @@
-"""Sequences as spans of one array, their order by length, and Ctrl-C during long work."""
+"""Sequences as spans of one array, and their order by length."""
 
-from cpython.exc cimport PyErr_CheckSignals
-from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
@@ -10,8 +8,6 @@ cdef enum:
     CHUNK = 1024
     EXACT_LENGTHS = 256
     N_BUCKETS = 1024
-    # A few hundredths of a second.
-    STEPS_PER_CHECK = 8000000
 
 
 cdef struct Span:
@@ -19,25 +15,8 @@ cdef struct Span:
     int64_t length
 
 
-cdef struct Watch:
-    int64_t steps
-    PyObject* checkpoint
-
-
 cdef inline const Span* spans_of(const int64_t[:, ::1] spans) noexcept:
     return <const Span*>&spans[0, 0]
-
-
-cdef inline int tick(Watch* watch, int64_t steps) except -1 nogil:
-    """Count work, and now and then let an interruption raise."""
-    watch.steps += steps
-    if watch.steps > STEPS_PER_CHECK:
-        watch.steps = 0
-        with gil:
-            PyErr_CheckSignals()
-            if <object>watch.checkpoint is not None:
-                (<object>watch.checkpoint)()
-    return 0
 
 
 cdef inline int64_t bucket_of(int64_t length) noexcept nogil:

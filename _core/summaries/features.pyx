@@ -8,8 +8,8 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from clock cimport Clock, PyObject, spend
 from distance.real cimport LANES, load, splat, store, vreal
-from graph.clock cimport Clock, PyObject, spend
 from memory cimport address, take
 from neighbors.norm cimport GROUP
 

@@ -4,9 +4,11 @@ from unicodedata import category
 
 import numpy as np
 
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_Substring
+from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from clock cimport Clock, spend
 
 
 cdef enum:
@@ -88,6 +90,7 @@ def count_terms(documents, dict numbers not None, bint learn):
     cdef dict slots = {}
     cdef Py_ssize_t slot, start, size = 0
     cdef list tokens, starts = [0]
+    cdef Clock clock = Clock(<PyObject*>None, 0)
     for tokens in documents:
         start = size
         for token in tokens:
@@ -113,5 +116,5 @@ def count_terms(documents, dict numbers not None, bint learn):
             terms[size], counts[size] = number, 1
             size += 1
         starts.append(size)
-        PyErr_CheckSignals()
+        spend(&clock, 64 * (len(tokens) + 8))
     return counts.base[:size], terms.base[:size], np.array(starts, np.int64)

@@ -25,6 +25,10 @@ if LEVEL not in SUPPORTED_LEVELS:
     )
 
 
+def heed_interruption() -> None:
+    """Kernels call this, since only Python code delivers Ctrl-C, on whichever thread it runs."""
+
+
 def hot_kernels(package: str, *names: str) -> Callable[[str], ModuleType]:
     """Make a package's ``__getattr__``, which gives each named kernel at the chosen level."""
 
