@@ -38,7 +38,8 @@ def interrupt_soon():
     """Make a call, press Ctrl-C while it runs, and require an answer within a second.
 
     Times are CPU times, so a busy machine changes nothing. Until the key is pressed, a signal comes
-    every 10 ms, and the longest wait for its handler counts too.
+    every 10 ms, and the longest wait for its handler counts too. A step that the call has left to
+    finish on another thread is waited for afterwards.
     """
     if not hasattr(signal, "setitimer"):
         pytest.skip("This system has no timer of CPU time.")
@@ -52,6 +53,7 @@ def interrupt_soon():
                 pressed.extend([time.process_time(), threading.active_count()])
                 raise KeyboardInterrupt
 
+        threads = set(threading.enumerate())
         gc.disable()  # The collector's callbacks would swallow the error.
         handler = signal.signal(signal.SIGPROF, look)
         signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
@@ -64,5 +66,9 @@ def interrupt_soon():
             assert max(b - a for a, b in pairwise([*looks, time.thread_time()])) < 1
             if pressed:
                 assert (time.process_time() - pressed[0]) / pressed[1] < 1
+            for thread in set(threading.enumerate()) - threads:
+                if thread.name == "bitgrove errand":
+                    thread.join()
+                    assert time.process_time() - pressed[0] < 10
 
     return run

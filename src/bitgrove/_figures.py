@@ -1,11 +1,11 @@
 """What every matplotlib picture needs: axes, and fonts that can show the user's text."""
 
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from bitgrove._extras import import_extra
+from bitgrove._warnings import warn
 
 # Tried before other fonts: those for simplified Chinese on Linux, Windows and macOS.
 _PREFERRED = (
@@ -35,11 +35,10 @@ def text_style(texts: Iterable[str]) -> dict[str, Any]:
     if lacking and _register_new_fonts(fonts):
         lacking = _add_families(fonts, families, lacking)
     if lacking:
-        warnings.warn(
+        warn(
             f"No installed font has {''.join(map(chr, sorted(lacking)[:8]))!r}. For Chinese, "
             "Japanese or Korean, install Noto Sans CJK: `apt install fonts-noto-cjk` on Debian and "
             "Ubuntu, or `dnf install google-noto-sans-cjk-fonts` on Fedora.",
-            stacklevel=4,
         )
     return {"fontfamily": families, "parse_math": False, "usetex": False}
 

@@ -1,15 +1,19 @@
 """Dense linear algebra in steps. BLAS and LAPACK do not see Ctrl-C, so no call may be long."""
 
+from functools import partial
 from itertools import product as each_of
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from bitgrove._interrupt import run_interruptibly
 from bitgrove._threads import blocks, checkpoint
 
 # Multiplications that take one core about a tenth of a second.
 _STEP_WORK = 2**31
 _STEP_COLUMNS = 1024
+# Eigenvectors of this many columns take a few hundredths of a second.
+_EIGEN_COLUMNS = 400
 
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -64,6 +68,13 @@ def invert_lower(factor: np.ndarray) -> np.ndarray:
             factor[rows, columns] = -_solve(factor[rows, rows], sums)
         factor[rows, rows] = lapack.dtrtri(factor[rows, rows], lower=True)[0]
     return factor
+
+
+def decompose_symmetric(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues from the lowest, and their vectors as columns. It is one step, however long."""
+    step = partial(np.linalg.eigh, matrix)
+    values, vectors = run_interruptibly(step) if len(matrix) >= _EIGEN_COLUMNS else step()
+    return values, vectors
 
 
 def _solve(lower: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ attribute against its annotation, then each record by its `check`, then the whol
 ``_check_state``.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
@@ -21,6 +22,8 @@ from sklearn.utils._param_validation import validate_parameter_constraints
 
 from bitgrove import _migrations
 from bitgrove._checks import require, require_type
+from bitgrove._interrupt import interruptible
+from bitgrove._threads import checkpoint
 
 _RECORD_KEY = "__record__"
 _SCALARS = frozenset([str, int, float, bool, bytes, type(None)])
@@ -115,6 +118,12 @@ class Stateful(BaseEstimator):
     # Cached properties derived from them. They are dropped on a refit and never stored.
     _derived: ClassVar[tuple[str, ...]] = ()
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Make `fit` interruptible. A user's own code, and Dask's, stay on the calling thread."""
+        if "fit" in vars(cls) and re.match(r"bitgrove\.(?!dask)", cls.__module__):
+            cls.fit = interruptible(cls.fit)
+        super().__init_subclass__(**options)
+
     @classmethod
     def _get_param_names(cls) -> list[str]:
         return list(_parameter_defaults(cls))
@@ -142,6 +151,7 @@ class Stateful(BaseEstimator):
         """Replace the whole fitted state. As the last step of `fit`, a failure changes nothing."""
         if undeclared := state.keys() - self._fitted:
             raise ValueError(f"{type(self).__name__} has no fitted state {sorted(undeclared)}.")
+        checkpoint()  # A fit that its caller has given up must not finish.
         self.__dict__ = self._get_settings() | state
 
     def _get_settings(self) -> dict[str, Any]:

@@ -30,7 +30,7 @@ TASK_SECONDS = 0.05
 MOST_THREADS = 1024
 # Python waits for ever on a thread that gets its stack and then no memory for its first frame.
 # So threads are only started while this much could be allocated.
-_THREAD_ROOM_BYTES = 2**25
+THREAD_ROOM_BYTES = 2**25
 
 _running = threading.local()
 
@@ -204,7 +204,7 @@ class Pool:
             return []
         try:
             if len(self._started) < self.n_threads - 1:
-                require_room(_THREAD_ROOM_BYTES)
+                require_room(THREAD_ROOM_BYTES)
             return [self._executor.submit(job) for _ in range(n_others)]
         except (MemoryError, RuntimeError):  # There is no room for a thread, or Python is exiting.
             self._crew.set_dismissed(True)

@@ -51,6 +51,11 @@ def signs(X):
     return X[::-1, 0] > 0
 
 
+def fit_many_classes(model):
+    X = noise(150_000, 2)
+    return partial(model.fit, X, X[:, 0].argsort().argsort() // 3, sample_weight=1.5)
+
+
 def chain(model, n_rows, **options):
     """Each split takes off one row."""
     rows = np.arange(n_rows)
@@ -107,6 +112,17 @@ LONG_CALLS = {
     "absolute error": lambda: fit(
         tree.DecisionTreeRegressor(criterion="absolute_error"), 30_000, 60, y=np.flipud
     ),
+    "absolute error of many rows": lambda: fit(
+        tree.DecisionTreeRegressor(criterion="absolute_error"), 4_000_000, 1, y=np.flipud
+    ),
+    **{
+        f"many classes {name}": partial(fit_many_classes, model)
+        for name, model in {
+            "gini": tree.DecisionTreeClassifier(min_samples_leaf=2),
+            "entropy": tree.DecisionTreeClassifier(criterion="entropy"),
+            "c45": tree.C45Classifier(),
+        }.items()
+    },
     "deep tree": walk_down_a_chain,
     "shap": lambda: ask_forest("shap_values", 20_000, 100_000, {}),
     "interactions": lambda: ask_forest("interaction_strength", 20_000, 10**5, {}, max_rows=10**5),
@@ -121,6 +137,7 @@ LONG_CALLS = {
     "clarans": lambda: fit(cluster.CLARANS(max_neighbors=10**6), 200_000, 4),
     "canopy": lambda: fit(cluster.Canopy(0.2, 0.1), 200_000, 30),
     "ward": lambda: fit(cluster.AgglomerativeClustering(), 200_000, 30),
+    "ward of many rows": lambda: partial(cluster.linkage, noise(2_000_000, 2), "ward"),
     "single": lambda: fit(cluster.AgglomerativeClustering(linkage="single"), 200_000, 30),
     "average": lambda: fit(cluster.AgglomerativeClustering(linkage="average"), 8000, 2000),
     "divisive": lambda: fit(cluster.DivisiveClustering(), 8000, 2),

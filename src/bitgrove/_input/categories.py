@@ -12,6 +12,7 @@ import numpy as np
 from bitgrove._input.columns import FEW_ROWS, Coded, Column, ColumnError, Exact, RawColumn
 from bitgrove._input.objects import factorize, is_missing, is_time, to_numpy_time
 from bitgrove._input.schema import TIME_KINDS, ColumnType, object_array
+from bitgrove._interrupt import interruptible
 
 MAX_LEVELS = 2**24  # Codes are float32.
 
@@ -42,6 +43,11 @@ def unique(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 seen = np.bincount(offsets) > 0
                 levels = (np.flatnonzero(seen) + int(low)).astype(values.dtype)
                 return levels, offsets if seen.all() else (seen.cumsum() - 1).take(offsets)
+    return _unique_by_sorting(values)
+
+
+@interruptible
+def _unique_by_sorting(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(values, return_inverse=True)
 
 

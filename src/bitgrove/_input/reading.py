@@ -1,8 +1,5 @@
 """Reading a table: typing its columns in fit, and matching them to those types afterwards."""
 
-import os
-import sys
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -41,11 +38,12 @@ from bitgrove._input.table import Table, Ticks
 from bitgrove._input.text import check_separator, check_text, find_cause
 from bitgrove._input.ticks import change_unit, narrow, round_up
 from bitgrove._limits import ANY_TABLE, Shape
+from bitgrove._warnings import warn
 
 _BOOLEAN = ColumnType("boolean")
 _NO_LEVELS = ColumnType("category")
 # A task on a cluster sends its warning to the client. Catching it would not be safe in threads.
-WARN_UNSEEN: ContextVar[Callable[..., None]] = ContextVar("warn_unseen", default=warnings.warn)
+WARN_UNSEEN: ContextVar[Callable[..., None]] = ContextVar("warn_unseen", default=warn)
 
 
 def read_table(X: Any, categorical_features: Any = None, largest: Shape = ANY_TABLE) -> Table:
@@ -315,10 +313,5 @@ def _warn_unseen(unseen: dict[int, list[Any]], schema: Schema) -> None:
         for j, levels in unseen.items()
         if levels
     )
-    # Point at the user's line, however deep in the package this call is.
-    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
     message = f"Categories not seen in fit are treated as missing: {found}."
-    WARN_UNSEEN.get()(message, stacklevel=level)
+    WARN_UNSEEN.get()(message)

@@ -1,6 +1,5 @@
 """The BIRCH estimator."""
 
-import warnings
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -16,6 +15,7 @@ from bitgrove._checks import FLOATS, INTEGERS, require, require_array, require_f
 from bitgrove._core.hierarchy import dendrogram
 from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import Schema, TableEstimator, read_table, read_weights
+from bitgrove._warnings import warn
 from bitgrove.cluster._dendrogram import safe_unit
 from bitgrove.cluster._dissimilarities import dissimilarities
 from bitgrove.cluster._feature_tree import LARGEST_VALUE, FeatureTree, add_rows
@@ -197,12 +197,11 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Tab
         if not isinstance(self.n_clusters, Integral):
             return np.asarray(clone(self.n_clusters, safe=False).fit_predict(centres))
         if len(centres) < int(self.n_clusters):
-            warnings.warn(
+            warn(
                 f"Number of subclusters found ({len(centres)}) by BIRCH is less than "
                 f"({self.n_clusters}). Decrease the threshold, raise any max_subclusters, or ask "
                 "for fewer clusters.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
             return np.arange(len(centres))
         source = dissimilarities(*resolve("euclidean", None, centres.astype(np.float64))[:2])

@@ -1,6 +1,5 @@
 """What models that stand for their clusters by centres have in common."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove._input import TableEstimator, read_weights
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
+from bitgrove._warnings import warn
 from bitgrove.cluster._nearest import Search, weighted_sum
 from bitgrove.cluster._sample import rescale
 
@@ -166,9 +166,8 @@ class NumericCentreModel(CentreModel):
 def warn_of_empty_clusters(n_occupied: int, n_clusters: int) -> None:
     """Tell the caller of ``fit`` if there were too few distinct rows to go round."""
     if n_occupied < n_clusters:
-        warnings.warn(
+        warn(
             f"Number of distinct clusters ({n_occupied}) found smaller than n_clusters "
             f"({n_clusters}). X may have too few distinct rows: ask for fewer clusters.",
             ConvergenceWarning,
-            stacklevel=3,
         )

@@ -18,6 +18,7 @@ from bitgrove._input import make_table
 from bitgrove._input.frames import is_instance
 from bitgrove._input.parameters import read_random_state
 from bitgrove._limits import MAX_REPEATS
+from bitgrove._warnings import warn
 from bitgrove.cluster._references import find_reference
 from bitgrove.cluster._trials import Trial, mean_silhouette
 from bitgrove.distance._metric import Items, Metric
@@ -169,7 +170,7 @@ def choose_k(
     k = 1 if not has_structure and 1 in counts else _pick(columns, criterion)
     message = _explain(k, counts, criterion, has_structure, bool(references), has_bic)
     if not has_structure:
-        warnings.warn(message, NoStructureWarning, stacklevel=2)
+        warn(message, NoStructureWarning)
     model = models[tried.index(k)]
     if isinstance(estimator, Pipeline):
         model = clone(estimator).set_params(steps=[*steps[:-1], (steps[-1][0], model)])

@@ -1,6 +1,5 @@
 """Tables as COBWEB's kernel reads them: float64 rows of numbers and level codes, with NaN gaps."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from bitgrove._input import Schema, Table, read_like, read_weights
 from bitgrove._input.schema import CATEGORY_KINDS, TIME_KINDS, object_array
 from bitgrove._input.sources import open_table
 from bitgrove._input.ticks import narrow
+from bitgrove._warnings import warn
 
 # Squares of numbers between 1/limit and limit, and their weighted sums, stay in float64's range.
 LIMIT = 1e100
@@ -80,11 +80,10 @@ def warn_of_identifiers(rows: np.ndarray, schema: Schema) -> None:
     for j in np.flatnonzero(nominal_columns(schema)).tolist():
         n_levels = np.count_nonzero(np.bincount(rows[~np.isnan(rows[:, j]), j].astype(np.intp)))
         if n_levels > max(_MANY_LEVELS, len(rows) / 2):
-            warnings.warn(
+            warn(
                 f"Column {schema.label(j)!r} has {n_levels:,} categories in {len(rows):,} rows. "
                 "Like a name or an id, it says little about which rows are alike, and can make "
                 "Cobweb's time quadratic in the rows. Drop it.",
-                stacklevel=5,
             )
 
 

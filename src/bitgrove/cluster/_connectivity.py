@@ -1,6 +1,5 @@
 """Agglomeration under a connectivity constraint, by scikit-learn's rules."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from bitgrove._input.parameters import read_floats
 from bitgrove._limits import require_shape
 from bitgrove._memory import require_memory
 from bitgrove._threads import TASK_SECONDS, Pool, blocks, checkpoint
+from bitgrove._warnings import warn
 from bitgrove.cluster._centre_linkage import own_centres
 from bitgrove.cluster._dendrogram import CENTRE_METHODS, Links, links_of, new_merges, safe_unit
 from bitgrove.cluster._dissimilarities import (
@@ -97,10 +97,9 @@ def _bridges(
     n_bridges = n_components * (n_components - 1) // 2
     purpose = f"Joining the {n_components:,} components of connectivity"
     require_memory(n_bridges * _EDGE_BYTES, purpose, "Give each row more neighbours.")
-    warnings.warn(
+    warn(
         f"The number of connected components of the connectivity matrix is {n_components} > 1, so "
         "the closest rows of every two are joined. Give each row more neighbours to avoid this.",
-        stacklevel=5,
     )
     sizes = np.bincount(components)
     rows = np.lexsort((components, sizes[components]))  # Large ones last, to be measured least.

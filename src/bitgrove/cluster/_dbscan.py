@@ -1,6 +1,5 @@
 """DBSCAN (Ester, Kriegel, Sander and Xu, 1996)."""
 
-import warnings
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -13,6 +12,7 @@ from bitgrove._checks import FLOATS, require, require_array, require_indices, re
 from bitgrove._docstrings import ITEMS, NEW_ROWS, shares_parameters
 from bitgrove._input import read_table, read_weights
 from bitgrove._state import Record
+from bitgrove._warnings import warn
 from bitgrove.cluster._core_points import find_clusters, settle_ties
 from bitgrove.cluster._item_centres import CentreColumns, _as_given
 from bitgrove.cluster._spaces import (
@@ -246,11 +246,10 @@ class DBSCAN(DensityEstimator):
             knee = _find_knee(distances, None if weights is None else weights[counted])
             # Rounded values repeat, and a radius of 0 would join nothing but the repeats.
             return max(knee, float(distances[distances > 0].min()))
-        warnings.warn(
+        warn(
             f"eps='auto' gives 0, as every row reaches min_samples={self.min_samples} with its "
             "repeats or its weight alone. Only equal rows share a cluster. Raise min_samples, or "
             "give eps.",
-            stacklevel=3,
         )
         return 0.0
 

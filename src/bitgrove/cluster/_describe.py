@@ -10,6 +10,7 @@ from sklearn.utils import check_scalar
 
 from bitgrove._input import make_table, read_table
 from bitgrove._input.schema import object_array
+from bitgrove._interrupt import interruptible
 from bitgrove._threads import Pool
 from bitgrove.cluster._cluster_rules import RuleFinder, word_rule
 from bitgrove.cluster._contrasts import Contrast, Contraster
@@ -55,6 +56,7 @@ class ClusterDescription:
         return self._text
 
 
+@interruptible
 def describe_clusters(
     X: Any,
     labels: Any,

@@ -1,6 +1,5 @@
 """The K-medoids estimator."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import StrOptions
 from tqdm import tqdm
 
+from bitgrove._warnings import warn
 from bitgrove.cluster._fasterpam import Outcome, build_medoids, faster_pam
 from bitgrove.cluster._medoid_model import MedoidModel, Run
 from bitgrove.cluster._nearest import weighted_mean
@@ -162,10 +162,9 @@ class KMedoids(MedoidModel):
 
     def _report(self, best: Run, weights: np.ndarray | None) -> dict[str, Any]:
         if not best.outcome.converged:
-            warnings.warn(
+            warn(
                 f"Swaps may still lower the loss after max_iter={self.max_iter} sweeps. Raise it.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         if self.sample_size is None:
             return {}

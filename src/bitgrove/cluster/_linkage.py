@@ -1,14 +1,16 @@
 """Agglomerative clustering as a function, and the choice of algorithm behind it."""
 
-import warnings
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from bitgrove._core.hierarchy import matrix
+from bitgrove._interrupt import MANY_ROWS, run_interruptibly
 from bitgrove._memory import usable_bytes
 from bitgrove._threads import check_n_jobs, checkpoint
+from bitgrove._warnings import warn
 from bitgrove.cluster._centre_linkage import link_centres
 from bitgrove.cluster._dendrogram import (
     CENTRE_METHODS,
@@ -87,7 +89,8 @@ def linkage(
     source = _read_source(y, method, metric, params)
     if optimal_ordering:
         require_room_to_order(len(source))
-    merges = build_hierarchy(source, method, n_jobs)
+    build = partial(build_hierarchy, source, method, n_jobs)
+    merges = run_interruptibly(build) if len(source) >= MANY_ROWS else build()
     if optimal_ordering:
         order_leaves(merges, source, n_jobs)
     return merges
@@ -101,10 +104,9 @@ def _read_source(y: Any, method: str, metric: Any, params: dict[str, Any]) -> Di
     resolved, items = in_double(*resolve(metric, params, y)[:2], y)
     require_suitable(resolved, method)
     if resolved.name != "precomputed" and _looks_like_distances(y):
-        warnings.warn(
+        warn(
             "y looks like a square matrix of distances, but its rows are clustered as points. "
             "If it holds distances, pass metric='precomputed'.",
-            stacklevel=3,
         )
     return dissimilarities(resolved, items)
 

@@ -1,7 +1,6 @@
 """Mini-batch K-means: centres that follow small random batches, or a stream of them."""
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
@@ -14,6 +13,7 @@ from bitgrove._checks import require
 from bitgrove._docstrings import NUMERIC_ROWS, shares_parameters
 from bitgrove._input import read_weights
 from bitgrove._threads import Pool
+from bitgrove._warnings import warn
 from bitgrove.cluster._centres import NumericCentreModel, warn_of_empty_clusters
 from bitgrove.cluster._lloyd import best_run
 from bitgrove.cluster._nearest import Search, fold_unused_columns, unfold_columns, weighted_sum
@@ -186,11 +186,10 @@ class MiniBatchKMeans(NumericCentreModel):
         size = self.init_size or 3 * min(self.batch_size, n_rows)
         if size < self.n_clusters:
             if self.init_size:
-                warnings.warn(
+                warn(
                     f"init_size={size} should be larger than n_clusters={self.n_clusters}, so "
                     "three times n_clusters is used.",
                     RuntimeWarning,
-                    stacklevel=4,
                 )
             size = 3 * self.n_clusters
         return int(min(size, n_rows))

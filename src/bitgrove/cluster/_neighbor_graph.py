@@ -68,7 +68,7 @@ class Bisector:
         weights = np.maximum(graph.weights / graph.weights.max() * n_steps, 1).astype(whole)
         edges = metis.CSRAdjacency(np.asarray(graph.starts, whole), np.asarray(graph.ends, whole))
 
-        # One call a try, because Ctrl-C is only seen between calls.
+        # One call a try: pymetis keeps the GIL, so Ctrl-C is only seen between calls.
         def search(seed: int) -> Any:
             options = metis.Options(seed=seed, ufactor=_IMBALANCE)
             return metis.part_graph(2, edges, eweights=weights, recursive=True, options=options)

@@ -1,6 +1,5 @@
 """OPTICS (Ankerst, Breunig, Kriegel and Sander, 1999)."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -16,6 +15,7 @@ from sklearn.utils._param_validation import (
 from bitgrove._checks import require, require_array, require_indices, require_within
 from bitgrove._core.density import steep
 from bitgrove._docstrings import ITEMS, shares_parameters
+from bitgrove._warnings import warn
 from bitgrove.cluster._dissimilarities import in_double
 from bitgrove.cluster._reachability import Ordering, order_points
 from bitgrove.cluster._spaces import DensityEstimator, MeasuredSpace, Space
@@ -160,10 +160,9 @@ class OPTICS(DensityEstimator):
             eps = _check_cut(max_eps if self.eps is None else self.eps, max_eps)
         found = order_points(space, min_samples, max_eps)
         if np.isinf(found.reachability).all():
-            warnings.warn(
+            warn(
                 f"All reachability values are inf: no row has min_samples={min_samples} "
                 f"neighbours within max_eps={max_eps}. Raise max_eps, or every row is noise.",
-                stacklevel=2,
             )
         if by_xi:
             labels, spans = _cut_slopes(

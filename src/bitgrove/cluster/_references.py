@@ -7,7 +7,8 @@ import numpy as np
 from scipy.sparse import issparse
 
 from bitgrove._input import Table, read_table
-from bitgrove._linalg import product
+from bitgrove._interrupt import interruptible
+from bitgrove._linalg import decompose_symmetric, product
 from bitgrove.cluster._values import user_values
 from bitgrove.distance._vocabulary import MODULES
 
@@ -17,6 +18,7 @@ Draw = Callable[[np.random.Generator], Any]
 _FEW_VALUES = 10
 
 
+@interruptible
 def find_reference(X: Any, metric: Any) -> Draw | None:
     """None for input that has no columns to draw: strings, series, sets, distances."""
     family = MODULES[metric] if isinstance(metric, str) else None
@@ -56,7 +58,7 @@ def _principal_factors(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if centred.shape[0] < centred.shape[1]:
         axes, scores = _principal_factors(centred.T)
         return scores.T, axes.T
-    axes = np.linalg.eigh(product(centred.T, centred)).eigenvectors
+    axes = decompose_symmetric(product(centred.T, centred))[1]
     return product(centred, axes), axes.T
 
 
@@ -70,7 +72,7 @@ def _mixed_table(X: Any, shuffle_only: bool) -> Draw:
     measured = [
         j
         for j, column in enumerate(columns)
-        if not shuffle_only and j not in table.schema.types and len(np.unique(column)) > _FEW_VALUES
+        if not shuffle_only and j not in table.schema.types and _has_many_values(column)
     ]
     if measured:
         numbers = np.column_stack([columns[j] for j in measured]).astype(np.float64)
@@ -90,6 +92,11 @@ def _mixed_table(X: Any, shuffle_only: bool) -> Draw:
         return _assemble(X, table, drawn, rng)
 
     return draw
+
+
+def _has_many_values(column: np.ndarray) -> bool:
+    """Asking for the counts makes NumPy sort. Its hashing is far slower on many values."""
+    return len(np.unique(column, return_counts=True)[0]) > _FEW_VALUES
 
 
 def _reflect(shares: np.ndarray) -> np.ndarray:

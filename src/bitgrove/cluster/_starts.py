@@ -1,6 +1,5 @@
 """The parameters that the K-means family shares, and the starts that they call for."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from bitgrove._input import Schema, read_like, read_table
 from bitgrove._input.parameters import read_floats
 from bitgrove._limits import REPEATS
 from bitgrove._threads import Pool
+from bitgrove._warnings import warn
 from bitgrove.cluster._covering import canopy_centres
 from bitgrove.cluster._lloyd import Clustering
 from bitgrove.cluster._oversampling import oversampled_centres
@@ -140,16 +140,15 @@ def fitting(
         yield Fit(sample, table.schema, points.dtype, owner, model.init, n_runs, random, pool, bar)
 
 
-def count_runs(init: Any, n_init: Any, n_random_runs: int = _RANDOM_RUNS, depth: int = 3) -> int:
-    """Resolve ``n_init``. The caller is ``depth`` frames below the user's line."""
+def count_runs(init: Any, n_init: Any, n_random_runs: int = _RANDOM_RUNS) -> int:
+    """Resolve ``n_init``."""
     if isinstance(init, str) or callable(init):
         if n_init == "auto":
             return n_random_runs if callable(init) or init == "random" else 1
         return int(n_init)
     if n_init not in ("auto", 1):
-        warnings.warn(
+        warn(
             f"init gives the first centres, so there is one run and not n_init={n_init}.",
             RuntimeWarning,
-            stacklevel=depth + 2,
         )
     return 1

@@ -67,7 +67,7 @@ class _Forest(MultiOutputMixin, Stateful):
         partitions = read_partitions(client, X, y, sample_weight)
         survey = take_survey(client, partitions, forest)
         if survey.classes is not None:
-            warn_of_quantity(survey.classes, survey.n_rows, stacklevel=3)
+            warn_of_quantity(survey.classes, survey.n_rows)
         if self.n_shares is not None and self.n_shares > survey.n_rows:
             raise ValueError(
                 f"n_shares={self.n_shares} is more than the {survey.n_rows} rows of X. Lower it."

@@ -122,7 +122,7 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):  # type: ignore[call-a
         """Find the clusters of ``X``: numeric rows without missing values."""
         self._validate_params()
         count_threads(self.n_jobs)  # Refuses 0 before the data is read.
-        X, n_runs = require_table(X), count_runs(self.init, self.n_init, depth=1)
+        X, n_runs = require_table(X), count_runs(self.init, self.n_init)
         random = check_random_state(self.random_state)
         sample = SpreadSample(find_client(_OWNER), X, sample_weight, _OWNER)
         check_cluster_count(self.n_clusters, sample.n_rows)

@@ -1,6 +1,5 @@
 """Large-margin nearest neighbours: a linear map under which neighbours share a class."""
 
-import warnings
 from contextlib import nullcontext
 from functools import cache
 from itertools import pairwise
@@ -25,6 +24,7 @@ from bitgrove._input import Table, TableEstimator, read_labels, read_table
 from bitgrove._linalg import product
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
+from bitgrove._warnings import warn
 from bitgrove.distance._neighbors import nearest_neighbors
 from bitgrove.distance._pairwise import pairwise_distances
 
@@ -192,11 +192,10 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimator):
             )
             mapping, n_iter = result.x.reshape(mapping.shape), n_iter + result.nit
         if result.status == 1:
-            warnings.warn(
+            warn(
                 f"LMNN's loss was still falling after max_iter={self.max_iter} iterations. Raise "
                 "max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return mapping, float(result.fun), n_iter
 

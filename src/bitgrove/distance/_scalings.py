@@ -11,7 +11,7 @@ import numpy as np
 
 from bitgrove._checks import require_array
 from bitgrove._input.parameters import read_floats
-from bitgrove._linalg import invert_lower, pivoted_cholesky, product
+from bitgrove._linalg import decompose_symmetric, invert_lower, pivoted_cholesky, product
 from bitgrove._memory import require_memory
 from bitgrove._state import Record
 from bitgrove._threads import blocks
@@ -187,7 +187,7 @@ def _square_root(inverse: np.ndarray) -> np.ndarray:
 
 
 def _decompose(matrix: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = decompose_symmetric(matrix)
     # The matrix may have been inverted in float32.
     if values[0] < -len(matrix) * np.finfo(np.float32).eps * abs(values[-1]):
         raise ValueError(

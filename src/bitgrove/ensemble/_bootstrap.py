@@ -1,6 +1,5 @@
 """Bootstrap samples. A model keeps their seeds and draws them again when it needs them."""
 
-import warnings
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -11,6 +10,7 @@ from bitgrove._core.tree import sampling
 from bitgrove._lazy import cached_property
 from bitgrove._limits import TREE_TABLE
 from bitgrove._state import Record
+from bitgrove._warnings import warn
 
 MOST_DRAWS = 2**31
 _DRAWS_PER_CALL = 2**24
@@ -104,9 +104,8 @@ def _count_draws(n_rows: int, max_samples: float | None, weights: np.ndarray | N
             f"share of the total weight, here {total:g}; an int is a number of draws."
         )
     if not isinstance(max_samples, Integral) and wanted < max(10, n_rows ** (1 / 3)):
-        warnings.warn(
+        warn(
             f"max_samples={max_samples} of a total weight of {total:g} leaves each tree only "
             f"{max(int(wanted), 1)} draws. Give an int to set their number.",
-            stacklevel=4,
         )
     return max(int(wanted), 1)

@@ -1,6 +1,5 @@
 """What every forest does: grow trees on samples of the rows."""
 
-import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -19,6 +18,7 @@ from bitgrove._lazy import cached_property
 from bitgrove._limits import REPEATS, TREE_TABLE
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
+from bitgrove._warnings import warn
 from bitgrove.ensemble._bootstrap import Bootstrap, plan_bootstrap, require_known_rows
 from bitgrove.ensemble._out_of_bag import OutOfBag
 from bitgrove.ensemble._proximity import Proximity
@@ -110,9 +110,8 @@ class BaseForest(OutOfBag, Proximity, PruningPath, Attributing):
                 "already fitted when warm_start=True."
             )
         if self.n_estimators == len(self._trees):
-            warnings.warn(
+            warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
-                stacklevel=3,
             )
         if targets.values.shape[1] != self.n_outputs_:
             raise ValueError(

@@ -1,6 +1,5 @@
 """What a forest learns from the rows that each tree did not draw."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ from scipy.sparse import issparse
 from bitgrove._core.forest import out_of_bag
 from bitgrove._input import Table, make_table
 from bitgrove._threads import Pool, blocks
+from bitgrove._warnings import warn
 from bitgrove.ensemble._bootstrap import Bootstrap, require_known_rows
 from bitgrove.ensemble._fitted_rows import check_witness, choose_witnesses, read_fitted_rows
 from bitgrove.ensemble._leaves import leaves_by_tree, pack_rows, unpack_rows
@@ -149,10 +149,9 @@ class OutOfBag(TreeModel):
         scored = n_votes > 0
         averages /= np.where(scored, n_votes, np.nan)[:, None]
         if not scored.all():
-            warnings.warn(
+            warn(
                 f"{np.sum(~scored)} rows are in every tree's sample, so they have no out-of-bag "
                 "prediction and are left out of oob_score_. More trees would cover them.",
-                stacklevel=3,
             )
         score = np.nan
         if scored.any():

@@ -9,6 +9,7 @@ from bitgrove._core.info import counting
 from bitgrove._docstrings import shares_parameters
 from bitgrove._input import read_labels, read_targets, read_weights
 from bitgrove._input.parameters import read_random_state
+from bitgrove._interrupt import interruptible
 from bitgrove._threads import Pool, blocks
 from bitgrove.feature_selection._estimators import Estimator, make_continuous
 from bitgrove.feature_selection._features import Features
@@ -19,6 +20,7 @@ from bitgrove.info._labels import Labels, to_labels
 _SECONDS_FOR_THREADS = 1e-4
 
 
+@interruptible
 def mutual_info_classif(
     X: Any,
     y: Any,
@@ -81,6 +83,7 @@ def mutual_info_classif(
 
 
 @shares_parameters(mutual_info_classif)
+@interruptible
 def mutual_info_regression(
     X: Any,
     y: Any,

@@ -1,6 +1,5 @@
 """The capacity of a discrete memoryless channel."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy.special import xlogy
 from sklearn.exceptions import ConvergenceWarning
 
+from bitgrove._warnings import warn
 from bitgrove.info._counts import nats_per_unit, read_counts
 
 _LONGEST_STEP = 1e12
@@ -67,11 +67,10 @@ def channel_capacity(
     best = _blahut_arimoto(_read_channel(channel), tol * unit, max_iter)
     gap = (best.divergences.max() - best.rate) / unit
     if gap > tol:
-        warnings.warn(
+        warn(
             f"After {max_iter} steps the capacity may still be {gap:.2g} higher. Raise max_iter "
             "or tol.",
             ConvergenceWarning,
-            stacklevel=2,
         )
     return Capacity(max(0.0, best.rate) / unit, best.shares)
 

@@ -12,6 +12,7 @@ from bitgrove._input.columns import Coded, ColumnError, Exact, RawColumn
 from bitgrove._input.objects import factorize
 from bitgrove._input.sources import Source, open_table, open_vector
 from bitgrove._input.spellings import OR_CATEGORICAL, check_spellings
+from bitgrove._interrupt import interruptible_if_huge
 from bitgrove._limits import MAX_ROWS
 
 
@@ -174,6 +175,7 @@ def _label_numbers(values: np.ndarray, fractions: bool) -> Labels:
     return _set_apart(labels, np.isnan(values)) if np.isnan(levels).any() else labels
 
 
+@interruptible_if_huge
 def hash_items(values: np.ndarray) -> tuple[Labels, np.ndarray]:
     """Code items by their bytes. Also returns the first row of each code."""
     word_size = next(size for size in (8, 4, 1) if values.itemsize % size == 0)

@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from bitgrove._input import Table, make_table, read_like, read_table, read_weights
 from bitgrove._input.schema import CATEGORY_KINDS, Schema, object_array
 from bitgrove._input.sources import open_vector
+from bitgrove._interrupt import interruptible_if_huge
 from bitgrove._threads import Pool
 from bitgrove.info._bins import Bins, Sample, bin_column
 from bitgrove.info._wording import rewording
@@ -27,6 +28,7 @@ class StabilityReport(NamedTuple):
     bins: Any
 
 
+@interruptible_if_huge
 def psi(
     reference: Any,
     current: Any,
@@ -72,6 +74,7 @@ def psi(
     return float(_score(bin_column(*samples, 0, choice), min_share)["psi"].sum())
 
 
+@interruptible_if_huge
 def psi_report(
     reference: Any,
     current: Any,

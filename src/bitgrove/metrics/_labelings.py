@@ -1,6 +1,5 @@
 """Labelings: a class or a cluster for each row, of any type, read as codes."""
 
-import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +8,8 @@ import numpy as np
 from bitgrove._input.columns import ColumnError
 from bitgrove._input.schema import object_array
 from bitgrove._input.sources import open_table, open_vector
+from bitgrove._interrupt import interruptible
+from bitgrove._warnings import warn
 from bitgrove.info._cells import Cells, cross_tabulate, from_table
 from bitgrove.info._labels import (
     FractionError,
@@ -43,10 +44,9 @@ def read_labeling(values: Any, argument: str) -> Labels:
         try:
             labels = to_labels(source.column(0), fractions=False)
         except FractionError:
-            warnings.warn(
+            warn(
                 f"Clustering metrics expect discrete values, but {argument} holds fractions. Each "
                 "distinct value is taken for a label.",
-                stacklevel=4,
             )
             labels = to_labels(source.column(0))
     except ColumnError as error:
@@ -81,6 +81,7 @@ def read_clusters(labels: Any, n_rows: int) -> np.ndarray:
     return codes
 
 
+@interruptible
 def name_clusters(labels: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The labels that occur, and each row's place among them.
 

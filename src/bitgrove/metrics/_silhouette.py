@@ -7,6 +7,7 @@ import numpy as np
 
 from bitgrove._core.metrics import cohesion
 from bitgrove._input.parameters import read_random_state
+from bitgrove._interrupt import interruptible
 from bitgrove._threads import TASK_SECONDS, Pool, blocks
 from bitgrove.distance import _given
 from bitgrove.distance._blocks import total_seconds, walk_blocks
@@ -23,6 +24,7 @@ _SUMMING_SECONDS = 3e-10
 _LEAST_TILE_SECONDS = 2.5e-4
 
 
+@interruptible
 def silhouette_samples(
     X: Any, labels: Any, *, metric: Any = "euclidean", n_jobs: int | None = None, **kwds: Any
 ) -> np.ndarray:
@@ -63,6 +65,7 @@ def silhouette_samples(
     return silhouettes(resolved, items, read_clusters(labels, len(items)), n_jobs)
 
 
+@interruptible
 def silhouette_score(
     X: Any,
     labels: Any,

@@ -1,7 +1,6 @@
 """The Gaussian mixture estimator."""
 
 import math
-import warnings
 from contextlib import nullcontext
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -22,6 +21,7 @@ from bitgrove._lazy import cached_property
 from bitgrove._limits import REPEATS
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
+from bitgrove._warnings import warn
 from bitgrove.cluster._kmeans import KMeans
 from bitgrove.cluster._nearest import weighted_mean
 from bitgrove.cluster._sample import Sample
@@ -212,11 +212,10 @@ class GaussianMixture(DensityMixin, TableEstimator):
                 best = self._best_run(steps, table.schema, weights, pool, bar)
             labels = steps.label(best.components)
         if best.lower_bounds and not best.converged:
-            warnings.warn(
+            warn(
                 f"Best performing initialization did not converge in max_iter={self.max_iter} "
                 "iterations. Raise max_iter or tol, or try another start.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         self._set_fitted(
             _schema=table.schema,

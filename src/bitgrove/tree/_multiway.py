@@ -1,6 +1,5 @@
 """What ID3 and C4.5 have in common as estimators."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from bitgrove._input import Table, read_table, read_weights
 from bitgrove._input.columns import Coded
 from bitgrove._input.sources import open_vector
 from bitgrove._limits import TREE_TABLE
+from bitgrove._warnings import warn
 from bitgrove.tree._base import BaseTree
 from bitgrove.tree._model import Classifying
 from bitgrove.tree._nodes import Nodes
@@ -48,7 +48,7 @@ class MultiwayTree(Classifying, BaseTree):
             )
         if open_vector(y) is None:
             message = "A column-vector y was passed when a 1d array was expected. Pass it as 1-D."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
+            warn(message, DataConversionWarning)
         weights = read_weights(sample_weight, table.n_rows)
         return table, targets, np.ones(table.n_rows) if weights is None else weights
 

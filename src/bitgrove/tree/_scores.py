@@ -1,6 +1,5 @@
 """The ``score`` of classifiers and regressors, with y and weights read as ``fit`` reads them."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from bitgrove._docstrings import LABELLED_ROWS, shares_parameters
 from bitgrove._input import read_labels, read_targets, read_weights
+from bitgrove._warnings import warn
 
 
 class Classifier(ClassifierMixin):
@@ -57,7 +57,7 @@ def r_squared(
     """As scikit-learn's ``r2_score``, in units where the squares neither overflow nor vanish."""
     if len(truths) < 2:
         message = "R^2 score is not well-defined with less than two samples."
-        warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
+        warn(message, UndefinedMetricWarning)
         return np.nan
     if weights is not None:
         weights = weights / weights.max()

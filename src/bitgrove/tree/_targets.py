@@ -1,7 +1,6 @@
 """What a tree is to predict, in the form that the grower reads."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from bitgrove._input import read_labels, read_targets
 from bitgrove._limits import require_at_most
+from bitgrove._warnings import warn
 
 # Beyond this, sums of squares could overflow or vanish, so values are scaled by a power of two.
 _SAFE_EXPONENT = 100
@@ -79,20 +79,19 @@ def safe_exponent(largest: float) -> int:
 def class_targets(y: Any, n_rows: int) -> Targets:
     targets = _read_classes(y, n_rows)
     assert targets.classes is not None
-    warn_of_quantity(targets.classes, n_rows, stacklevel=5)
+    warn_of_quantity(targets.classes, n_rows)
     return targets
 
 
-def warn_of_quantity(classes: list[np.ndarray], n_rows: int, stacklevel: int) -> None:
+def warn_of_quantity(classes: list[np.ndarray], n_rows: int) -> None:
     n_classes = max(map(len, classes))
     if n_classes > n_rows / 2:
         way_out = "It looks like an ID or a quantity: choose another target, or use a regressor."
         require_at_most(n_classes, MAX_RARE_CLASSES, "y", "classes of under two rows each", way_out)
     if len(classes) == 1 and n_rows > 20 and len(classes[0]) > round(n_rows / 2):
-        warnings.warn(
+        warn(
             "The number of unique classes is greater than 50% of the number of samples. "
             "If y is a quantity, use a regressor.",
-            stacklevel=stacklevel,
         )
 
 

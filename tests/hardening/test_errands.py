@@ -1,0 +1,241 @@
+"""Large calls run on another thread, so that Ctrl-C need not wait for a step to end."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import threading
+import warnings
+import weakref
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+from bitgrove import _interrupt, _linalg, cluster, distance, tree
+from bitgrove._interrupt import interruptible, run_interruptibly
+from bitgrove._threads import Pool
+from public_calls import CALLS
+from runtime_calls import assert_usual, prepare
+
+pytestmark = pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="It needs POSIX.")
+X = np.random.default_rng(0).random((30, 3))
+SORTING_FUNCTIONS = [
+    *("cluster.describe_clusters", "cluster.choose_k", "info.psi", "info.psi_report"),
+    *("feature_selection.mutual_info_classif", "feature_selection.mutual_info_regression"),
+    *("metrics.silhouette_samples", "metrics.silhouette_score"),
+]
+
+
+def errands():
+    return [thread for thread in threading.enumerate() if thread.name == "bitgrove errand"]
+
+
+@pytest.fixture
+def all_is_large(monkeypatch):
+    monkeypatch.setattr(_interrupt, "MANY_ROWS", 1)
+
+
+@pytest.fixture
+def long_step(monkeypatch):
+    """A step that presses Ctrl-C, and then sees nothing of it until it is told to finish."""
+    monkeypatch.setattr(_interrupt, "_GRACE_SECONDS", 0)
+    gate = threading.Event()
+
+    def step(*_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        gate.wait(60)
+
+    def finish():
+        assert errands(), "Ctrl-C waited for the step."
+        gate.set()
+        for thread in errands():
+            thread.join()
+
+    step.gate, step.finish = gate, finish
+    yield step
+    gate.set()
+
+
+def test_the_caller_is_freed_at_once_and_the_work_ends_with_its_step(long_step):
+    went_on = []
+    with pytest.raises(KeyboardInterrupt):
+        run_interruptibly(lambda: went_on.append(long_step()))
+    long_step.finish()
+    assert not went_on
+
+
+def test_the_other_threads_of_the_work_stop_without_waiting_for_the_step(long_step):
+    barrier, stopped = threading.Barrier(2, timeout=60), threading.Event()
+
+    def task(pool):
+        barrier.wait()
+        if threading.current_thread() in errands():
+            long_step()
+        try:
+            while not long_step.gate.wait(0.001):
+                pool.checkpoint()
+        finally:
+            stopped.set()
+
+    def work():
+        with Pool(2, 1) as pool:
+            pool.map(task, [pool, pool])
+
+    before = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        run_interruptibly(work)
+    assert stopped.wait(30)
+    long_step.finish()
+    assert threading.active_count() == before
+
+
+@pytest.mark.usefixtures("all_is_large")
+def test_an_abandoned_fit_never_reaches_the_model_even_if_it_misses_the_interruption(long_step):
+    def init(*_, **__):
+        with suppress(KeyboardInterrupt):
+            long_step()
+        return X[:2]
+
+    model = cluster.KMeans(2, init=init, n_init=1)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X)
+    labels = model.set_params(init="random").fit(X[:9]).labels_
+    long_step.finish()
+    assert model.labels_ is labels
+
+
+@pytest.mark.parametrize(
+    "go",
+    [
+        lambda: cluster.choose_k(cluster.KMeans(), X, criterion="gap"),
+        lambda: distance.pdist(X, "mahalanobis", VI=np.ones((3, 3))),
+    ],
+    ids=["gap statistic", "singular VI"],
+)
+def test_eigenvectors_are_not_waited_for(go, long_step, monkeypatch):
+    monkeypatch.setattr(_linalg, "_EIGEN_COLUMNS", 3)
+    monkeypatch.setattr(np.linalg, "eigh", long_step)
+    with pytest.raises(KeyboardInterrupt):
+        go()
+    long_step.finish()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_waits_for_the_step(long_step):
+    with pytest.raises(KeyboardInterrupt):
+        run_interruptibly(long_step)
+    (timer := threading.Timer(0.1, long_step.gate.set)).start()
+    if not (child := os.fork()):
+        os._exit(run_interruptibly(lambda: not long_step.gate.is_set()))
+    assert os.waitpid(child, 0)[1] == 0
+    for thread in timer, *errands():
+        thread.join()
+
+
+EXITING = """
+import atexit, signal, threading
+from bitgrove._interrupt import run_interruptibly
+
+def work():
+    try:
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        threading.main_thread().join()
+    finally:
+        print("step ended")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+atexit.register(lambda: print(run_interruptibly(lambda: "exit")))
+try:
+    run_interruptibly(work)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_python_exits_cleanly_after_the_step():
+    child = subprocess.run([sys.executable, "-c", EXITING], capture_output=True, text=True)
+    assert (child.stdout, child.stderr) == ("interrupted\nstep ended\nexit\n", "")
+
+
+@pytest.mark.usefixtures("all_is_large")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "name", [name for name, call in CALLS.items() if call.is_fit] + SORTING_FUNCTIONS
+)
+def test_large_calls_are_errands_and_give_the_usual_bits(name, monkeypatch):
+    go, sent, start = prepare(CALLS[name], 2), [], _interrupt._Errand.start
+    with monkeypatch.context() as patch:
+        patch.setattr(_interrupt._Errand, "start", lambda self: (sent.append(self), start(self)))
+        result = go()
+    monkeypatch.undo()
+    assert sent
+    assert not errands()
+    assert_usual(CALLS[name], result)
+
+
+@pytest.mark.parametrize(
+    ("make", "sizes"),
+    [
+        (np.zeros, (99, 100)),
+        (lambda n: [0] * n, (99, 100)),
+        (lambda n: {"a": [0] * n}, (99, 100)),
+        (lambda n: pd.DataFrame(np.zeros((n, 2))), (99, 100)),
+        (lambda n: pl.DataFrame(np.zeros((n, 2))), (99, 100)),
+        (lambda n: np.zeros((10, n)), (319, 320)),
+        (lambda n: sparse.eye_array(n, 10**6, format="csr"), (99, 100)),
+    ],
+)
+def test_only_large_input_leaves_the_calling_thread(make, sizes, monkeypatch):
+    monkeypatch.setattr(_interrupt, "MANY_ROWS", 100)
+    stays = interruptible(lambda X: threading.current_thread() is threading.main_thread())
+    assert [stays(make(n)) for n in sizes] == [stays(X=make(n)) for n in sizes] == [True, False]
+
+
+@pytest.mark.parametrize("many_rows", [1, 10**6])
+def test_warnings_point_at_the_callers_line(many_rows, monkeypatch):
+    monkeypatch.setattr(_interrupt, "MANY_ROWS", many_rows)
+    model = cluster.KMeans(2, init=X[:2], n_init=3)
+    with pytest.warns(RuntimeWarning, match="one run") as caught:
+        model.fit(X)
+    assert [warning.filename for warning in caught] == [__file__]
+    with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
+        model.fit(X)
+
+
+@pytest.mark.usefixtures("all_is_large")
+def test_a_users_own_fit_stays_on_the_calling_thread():
+    class Own(tree.DecisionTreeRegressor):
+        def fit(self, X, y):
+            assert threading.current_thread() is threading.main_thread()
+            return super().fit(X, y)
+
+    np.testing.assert_array_equal(Own().fit(X, X[:, 0]).predict(X), X[:, 0])
+
+
+def test_the_caller_does_the_work_if_no_thread_can_start(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert run_interruptibly(threading.current_thread) is threading.main_thread()
+
+
+def test_an_error_frees_what_the_work_held_without_the_collector():
+    def work():
+        held = np.zeros(1)
+        references.append(weakref.ref(held))
+        raise KeyError
+
+    references = []
+    gc.disable()
+    try:
+        with suppress(KeyError):
+            run_interruptibly(work)
+        assert references[0]() is None
+    finally:
+        gc.enable()
