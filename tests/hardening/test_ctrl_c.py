@@ -193,3 +193,13 @@ def test_a_long_call_stops_within_a_second(name, interrupt_soon, monkeypatch):
     assert threading.active_count() == before
     if go.func.__name__ == "fit":
         assert not go.func.__self__.__sklearn_is_fitted__()
+
+
+@pytest.mark.parametrize("n_left", [5592, 5593, 5594, 7000])
+def test_no_cut_is_lost_where_a_search_of_many_classes_pauses(n_left):
+    """With 3,000 classes it pauses after 5,593 rows. Two heavy classes meet at the best cut."""
+    rows = np.arange(9000)
+    y, weights = 2 + rows % 2998, np.ones(len(rows))
+    y[n_left - 1 : n_left + 1], weights[n_left - 1 : n_left + 1] = (0, 1), 1e5
+    model = tree.DecisionTreeClassifier(max_depth=1).fit(rows[:, None], y, weights)
+    assert model.tree_.threshold[0] == n_left - 0.5
