@@ -2,6 +2,7 @@
 
 They only rule cuts out, so their rounding changes no tree. A classifier's are the scores of
 `criteria.pxd` and the bounds of `bounds.pxd`. A regressor's are gains, in the unit of its tally.
+So are those of two classes: in a large and nearly pure node, a score's rounding would hide them.
 """
 
 from libc.stdint cimport int32_t
@@ -113,8 +114,8 @@ cdef inline vfloat product_of_sides(const Screen* screen, vfloat left) noexcept 
     return higher(left * (screen.weight - left), vfloat_splat(screen.weight - 1))
 
 
-cdef inline Estimate estimate_gain(const Screen* screen, vfloat left, vint moment) noexcept nogil:
-    cdef vfloat size = as_floats(vint_max(moment, -moment))
+cdef inline Estimate estimate_gain(const Screen* screen, vfloat left, vfloat moment) noexcept nogil:
+    cdef vfloat size = higher(moment, -moment)
     cdef vfloat unit = vfloat_splat(screen.weight) / product_of_sides(screen, left)
     cdef vfloat least = higher(size - screen.moment_error, vfloat_splat(0))
     cdef vfloat most = size + screen.moment_error
@@ -131,7 +132,7 @@ cdef inline Estimate estimate_targets(
     return estimate_gain(
         screen,
         as_floats(vint_load(sums) & screen.weight_mask),
-        vint_load(sums + stride * (screen.n_rows > 1)),
+        as_floats(vint_load(sums + stride * (screen.n_rows > 1))),
     )
 
 
@@ -152,8 +153,46 @@ cdef inline Estimate estimate_target_buckets(
         product_of_sides(screen, first), product_of_sides(screen, last)
     )
     return Estimate(
-        estimate_gain(screen, last, moment).least,
+        estimate_gain(screen, last, as_floats(moment)).least,
         vfloat_if_less(last, first, vfloat_splat(-1e30), most),
+    )
+
+
+cdef inline vfloat class_moment(const Screen* screen, vfloat zeros, vfloat ones) noexcept nogil:
+    return ones * screen.shares[0] - zeros * screen.shares[1]
+
+
+cdef inline Estimate estimate_two_classes(
+    const Screen* screen, const int32_t* sums, Py_ssize_t stride
+) noexcept nogil:
+    cdef vfloat zeros = as_floats(vint_load(sums)), ones = as_floats(vint_load(sums + stride))
+    return estimate_gain(screen, zeros + ones, class_moment(screen, zeros, ones))
+
+
+cdef inline vfloat most_at_corner(const Screen* screen, vfloat zeros, vfloat ones) noexcept nogil:
+    """Over the node's weight."""
+    cdef vfloat moment = class_moment(screen, zeros, ones)
+    moment = higher(moment, -moment) + screen.moment_error
+    return moment * moment / product_of_sides(screen, zeros + ones)
+
+
+cdef inline Estimate estimate_two_class_buckets(
+    const Screen* screen, const int32_t* sums, Py_ssize_t stride
+) noexcept nogil:
+    """A gain is convex in the class weights, so at most a side takes all or none of each class."""
+    cdef vfloat zeros = as_floats(vint_load(sums)), ones = as_floats(vint_load(sums + stride))
+    cdef vfloat first_zeros = as_floats(vint_load(sums - 1))
+    cdef vfloat first_ones = as_floats(vint_load(sums + stride - 1))
+    cdef Estimate last = estimate_two_classes(screen, sums, stride)
+    cdef vfloat most = most_at_corner(screen, zeros, ones)
+    most = higher(most, most_at_corner(screen, first_zeros, ones))
+    most = higher(most, most_at_corner(screen, zeros, first_ones))
+    most = higher(most, most_at_corner(screen, first_zeros, first_ones))
+    return Estimate(
+        last.least,
+        vfloat_if_less(
+            first_zeros + first_ones, zeros + ones, most * screen.weight, vfloat_splat(-1e30)
+        ),
     )
 
 
@@ -164,9 +203,14 @@ cdef inline void estimate(Screen* screen, const Node* node, Tally* tally) noexce
     cdef const int32_t* sums = tally.sums
     cdef float* hopes = tally.hopes
     cdef bint of_classes = classifies(node), has_buckets = tally.has_buckets
+    cdef bint of_two_classes = screen.of_two_classes
     cdef Estimate found
     while at < n:
-        if node.targets.criterion == AGREEMENT:
+        if of_two_classes and has_buckets:
+            found = estimate_two_class_buckets(screen, sums + at, stride)
+        elif of_two_classes:
+            found = estimate_two_classes(screen, sums + at, stride)
+        elif node.targets.criterion == AGREEMENT:
             found = estimate_agreement(screen, sums + at, stride, has_buckets)
         elif of_classes and has_buckets:
             found = estimate_class_buckets(screen, sums + at, stride)

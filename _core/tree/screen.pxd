@@ -263,11 +263,6 @@ cdef inline int screen_columns(Search* search, int32_t* places, Py_ssize_t n) ex
     cdef Tally* tally
     cdef int32_t* end
     round_node(search)
-    # Each row and a few more steps round by 2**-24 of the highest possible score.
-    screen.score_error = (screen.n_rows + 16) * 2.4e-7 * (
-        node.weight if classifies(node) else <double>(1LL << 60) / node.weight
-    )
-    screen.assured = max(search.best.score, 0.0) if classifies(node) else 0
     screen.n_kept = screen.used = 0
     while i < n:
         if screen.n_kept == MOST_PENDING or screen.used > SCREEN_ROOM - TALLY_ROOM:

@@ -54,6 +54,8 @@ cdef struct Screen:
     float weight
     float least_weight  # of a leaf
     float totals[MOST_SCREENED_CLASSES]
+    bint of_two_classes  # under Gini, which is the squared error of belonging to one
+    float shares[2]
     double scale  # of rounded moments
     float moment_error
     float score_error

@@ -15,7 +15,7 @@ from tree.gather cimport rank_bytes, rank_mask
 from tree.histogram cimport Shifted, count_up_to_steps, fill_histogram
 from tree.lanes cimport keep_scalar
 from tree.node cimport (
-    FIRST_MOMENT, MAGNITUDE, N_MOMENTS, OWN_SCORE, WEIGHT, Node, Sample, classifies, tie_width
+    FIRST_MOMENT, GINI, MAGNITUDE, N_MOMENTS, OWN_SCORE, WEIGHT, Node, Sample, classifies, tie_width
 )
 from tree.ranks cimport RankedColumn
 from tree.search cimport MOST_BUCKETS, Screen, Search, Tally, note_variation
@@ -29,6 +29,10 @@ cdef enum:
     SET = 4
     MOST_SET_ROWS = 80  # comparing costs their square, unless ranks are few
     HISTOGRAM_COPIES = 4  # runs of one rank would wait on a single sum
+
+cdef extern from *:
+    # Each row and a few more steps round by 2**-24 of the highest possible score. This is 2**-22.
+    const double STEP_ERROR "2.4e-7"
 
 
 cdef inline void round_targets(
@@ -53,6 +57,13 @@ cdef inline void round_targets(
     screen.moment_error += (node.n + 2) * (mask + 2)
 
 
+cdef inline void round_two_classes(Screen* screen, const Node* node) noexcept nogil:
+    cdef double share = node.totals[0] / node.weight, most_gain = share * node.totals[1]
+    screen.shares[0], screen.shares[1] = share, node.totals[1] / node.weight
+    screen.moment_error = 2 * STEP_ERROR * most_gain
+    screen.score_error = 16 * STEP_ERROR * most_gain + node.tolerance
+
+
 cdef inline void round_node(Search* search) noexcept nogil:
     """Describe the node in whole numbers and float32."""
     cdef Screen* screen = &search.screen
@@ -60,10 +71,18 @@ cdef inline void round_node(Search* search) noexcept nogil:
     cdef Py_ssize_t cell
     screen.weight = node.weight
     screen.least_weight = max(ceil(node.min_leaf_weight - tie_width(node.weight)), 1.0)
+    screen.of_two_classes = node.targets.criterion == GINI and node.n_classes == 2
+    screen.assured = 0
     if not classifies(node):
         round_targets(screen, node, <int32_t*>search.keys)  # no bucket is sorted in a small node
+        screen.score_error = (screen.n_rows + 16) * STEP_ERROR * (1LL << 60) / node.weight
         return
     screen.addends, screen.n_rows = node.counts, node.n_classes
+    if screen.of_two_classes:
+        round_two_classes(screen, node)
+        return
+    screen.assured = max(search.best.score, 0.0)
+    screen.score_error = (screen.n_rows + 16) * STEP_ERROR * node.weight
     for cell in range(node.n_classes):
         screen.totals[cell] = node.totals[cell]
         keep_scalar(cell)

@@ -61,6 +61,16 @@ def test_same_tree_where_rounding_hides_the_targets(distort):
     assert_screen_changes_nothing(DecisionTreeRegressor(), X, y, np.ones(1000))
 
 
+@pytest.mark.parametrize("share", [1e-4, 0.01, 0.5, 0.999])
+@pytest.mark.parametrize("heaviest", [1, 1000])
+def test_same_tree_in_a_large_node_of_two_classes(share, heaviest):
+    rng = np.random.default_rng(0)
+    X, y = mixed_columns(rng, 30_000, 6), rng.random(30_000) < share
+    X[:, 1] = rng.random(30_000)
+    weights = rng.integers(1, heaviest + 1, 30_000)
+    assert_screen_changes_nothing(DecisionTreeClassifier(max_depth=12), X, y, weights)
+
+
 @pytest.mark.parametrize("make", [DecisionTreeClassifier, DecisionTreeRegressor])
 def test_more_tying_columns_than_the_screen_keeps(make):
     rng = np.random.default_rng(0)
