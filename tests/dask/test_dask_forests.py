@@ -42,6 +42,12 @@ def assert_same_forest(first, second):
     np.testing.assert_equal(first.__getstate__()["fitted"], second.__getstate__()["fitted"])
 
 
+@pytest.fixture(params=["joined", "piece by piece"])
+def reading(request, monkeypatch):
+    """Both ways in which a worker reads a share."""
+    monkeypatch.setattr(Room, "can_join", lambda *_: request.param == "joined")
+
+
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
 def test_parameters_are_the_ordinary_ones(kind):
     own, local = kind().get_params(), getattr(ensemble, kind.__name__)().get_params()
@@ -67,7 +73,7 @@ def test_parameters_are_the_ordinary_ones(kind):
         (RandomForestRegressor(criterion="poisson"), LABELS * (WEIGHTS > 0), None),
     ],
 )
-def test_one_share_gives_the_ordinary_forest_and_its_answers(client, model, y, weights):
+def test_one_share_gives_the_ordinary_forest_and_its_answers(client, reading, model, y, weights):
     model = clone(model).set_params(n_estimators=5, random_state=1)
     model.fit(cut(X), cut(y, 170), weights)
     local = ordinary(model).fit(X, y, weights)
@@ -81,7 +87,7 @@ def test_one_share_gives_the_ordinary_forest_and_its_answers(client, model, y, w
         )
 
 
-def test_tables_as_they_are(client):
+def test_tables_as_they_are(client, reading):
     table, signal = mixed_table(np.random.default_rng(0), 400)
     table["y"] = np.where(signal > 0, "yes", "no")
     table = table.sort_values(["y", "many"], ignore_index=True)
@@ -104,7 +110,7 @@ def test_tables_as_they_are(client):
     )
 
 
-def test_partitions_of_different_dtypes(client):
+def test_partitions_of_different_dtypes(client, reading):
     parts = [
         pd.DataFrame({"city": np.nan, "id": [1.0, np.nan], "y": 0}),
         pd.DataFrame({"city": ["北京", "Oslo"], "id": [2**60, 2**60 + 1], "y": [1, 2]}),
@@ -123,7 +129,7 @@ def test_partitions_of_different_dtypes(client):
         fit()
 
 
-def test_sparse_chunks(client):
+def test_sparse_chunks(client, reading):
     rows = X * (X > 0)
     chunks = cut(rows).map_blocks(sparse.csr_array)
     model = RandomForestClassifier(4, random_state=0).fit(chunks, LABELS)
@@ -174,7 +180,7 @@ def test_max_samples_counts_draws_as_it_does_locally(client, max_samples, n_draw
     assert {tree.tree_.weighted_n_node_samples[0] for tree in model.to_local()} == {n_draws}
 
 
-def test_trees_of_different_shares_cut_big_integers_and_times_exactly(client):
+def test_trees_of_different_shares_cut_big_integers_and_times_exactly(client, reading):
     steps = np.random.default_rng(0).permutation(600)
     table = pd.DataFrame({"id": 2**62 + steps, "when": (2**60 + steps).astype("M8[ns]")})
     model = RandomForestRegressor(4, n_shares=4, max_features=1, bootstrap=False, random_state=0)
@@ -268,12 +274,12 @@ def test_shares_are_added_until_the_forest_has_room(client, monkeypatch):
     assert model.set_params(max_depth=5).fit(cut(rows, 6000), rows[:, 0]).n_shares_ == 1
 
 
-def test_a_killed_worker_changes_nothing(client, tmp_path):
+def test_a_killed_worker_changes_nothing(client, reading, tmp_path):
     model = RandomForestClassifier(12, n_shares=6, random_state=0)
     undisturbed = model.fit(cut(X, 100), LABELS).to_local()
     workers = set(client.nthreads())
     # It has grown one batch by then, and holds partitions and pieces of the other shares.
-    client.register_plugin(DieOnce("_grow_batch", 2, tmp_path / "died"))
+    client.register_plugin(DieOnce("grow_batch", 2, tmp_path / "died"))
     try:
         model.fit(cut(X, 100), LABELS)
     finally:
@@ -282,6 +288,35 @@ def test_a_killed_worker_changes_nothing(client, tmp_path):
     assert (tmp_path / "died").exists()
     assert len(workers - set(client.nthreads())) == 1
     assert_same_forest(model.to_local(), undisturbed)
+
+
+def test_a_piece_that_is_lost_as_it_is_read_is_made_again(client, monkeypatch, tmp_path):
+    monkeypatch.setattr(Room, "can_join", lambda *_: False)
+    model = RandomForestClassifier(4, random_state=0)
+    # Both workers hold pieces, and one dies when the other has been told to fetch them.
+    client.register_plugin(DieOnce("grow_batch", 1, tmp_path / "died"))
+    try:
+        model.fit(cut(X, 20), LABELS)
+    finally:
+        client.wait_for_workers(2, timeout=120)
+        client.unregister_worker_plugin(DieOnce.name)
+    assert (tmp_path / "died").exists()
+    assert_same_forest(model.to_local(), ordinary(model).fit(X, LABELS))
+
+
+def test_data_of_half_a_workers_memory_gives_the_ordinary_forest(client):
+    rows = da.random.default_rng(0).random((75_000, 512), chunks=(2500, -1))
+    whole = rows.compute(scheduler="synchronous")
+    y = np.random.default_rng(0).integers(2, size=len(whole))  # No row tells of another.
+    workers = client.scheduler_info()["workers"]
+    assert all(rows.nbytes > 0.48 * worker["memory_limit"] for worker in workers.values())
+    model = RandomForestClassifier(2, max_features=1, bootstrap=False, random_state=0)
+    model.fit(rows, y)
+    assert model.n_shares_ == 1
+    assert set(client.nthreads()) == set(workers)
+    assert_same_forest(model.to_local(), ordinary(model).fit(whole, y))
+    on_shares = clone(model).set_params(n_shares=2).fit(rows, y)
+    assert on_shares.score(whole, y) < 0.9 < model.score(whole, y)
 
 
 def test_data_larger_than_a_workers_memory(client):
@@ -294,7 +329,7 @@ def test_data_larger_than_a_workers_memory(client):
     assert all(rows.nbytes > worker["memory_limit"] for worker in workers.values())
     before = sum(client.run(count_spilled_bytes).values())
     model = RandomForestClassifier(4, max_features=32, max_depth=8, random_state=0).fit(rows, y)
-    assert model.n_shares_ > 4
+    assert model.n_shares_ > 1
     assert set(client.nthreads()) == set(workers)
     assert sum(client.run(count_spilled_bytes).values()) > before
     assert model.score(blob_rows(99, 1000, centres), np.arange(1000) % 4) > 0.99

@@ -5,17 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bitgrove._input import read_table
-from bitgrove.dask._batches import plan_batches
 from bitgrove.dask._room import Room
+from bitgrove.dask._scheduling import plan_batches
 from bitgrove.dask._shares import FEWEST_OF_CLASS, Dealer, Rows, join_pieces
-from bitgrove.dask._survey import Survey
+from bitgrove.dask._survey import Footprint, Survey
+from bitgrove.ensemble import RandomForestClassifier
 
 
 def deal(y, n_shares, weights=None, cuts=(), seed=0):
     """The shares of a table whose one column numbers its rows."""
     table, sizes = read_table(np.arange(len(y))[:, None]), np.bincount(y)
     total = None if weights is None else weights.sum()
-    survey = Survey(len(y), table.schema, None, 1, [np.unique(y)], sizes, total, 0)
+    survey = Survey(len(y), table.schema, None, 1, [np.unique(y)], sizes, total, None)
     dealer = Dealer(survey, n_shares, n_shares, seed)
     dealt = [
         dealer.split(Rows(table.take(r), y[r, None], None if total is None else weights[r]), r[0])
@@ -76,14 +77,20 @@ def test_each_tree_is_in_one_batch_of_its_share(n_trees, n_shares, n_workers, mo
         assert len(batch.numbers) <= most_trees
 
 
-def test_threads_are_given_up_before_rows_are():
-    survey = Survey(10**6, read_table([[0]]).schema, None, 1, None, None, None, 10**8)
-    roomy, tight, small = (Room(spare, n_threads=8) for spare in (8e9, 1e9, 5e8))
-    assert roomy.count_shares(survey) == tight.count_shares(survey) == 1
-    assert roomy.count_threads(survey, 1) >= 8 > tight.count_threads(survey, 1)
-    assert small.count_threads(survey, small.count_shares(survey)) == 8
+def room_for(n_rows, table_bytes, spare, n_threads):
+    footprint = Footprint(5 * table_bytes // 2, table_bytes // 2, 0, False)
+    survey = Survey(n_rows, read_table([[0]]).schema, None, 1, None, None, None, footprint)
+    return Room(spare, n_threads, RandomForestClassifier(), survey)
+
+
+def test_the_copy_is_given_up_before_threads_are_and_threads_before_rows():
+    roomy, enough, tight, small = (room_for(10**6, 10**9, n, 8) for n in (8e9, 3e9, 1e9, 5e8))
+    assert [room.count_shares() for room in (roomy, enough, tight)] == [1, 1, 1]
+    assert [room.can_join(1) for room in (roomy, enough, tight)] == [True, False, False]
+    assert enough.count_threads(1) == 8 > tight.count_threads(1)
+    n_shares = small.count_shares()
+    assert small.count_threads(n_shares) == 8 > small.count_threads(n_shares - 1)
 
 
 def test_a_share_has_no_more_rows_than_a_tree_takes():
-    survey = Survey(2**32, read_table([[0]]).schema, None, 1, None, None, None, 0)
-    assert Room(1e15, n_threads=1).count_shares(survey) > 4
+    assert room_for(2**32, 0, 1e15, 1).count_shares() > 4

@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval
 from bitgrove import ensemble
 from bitgrove._docstrings import DASK_ROWS, NEW_ROWS, shares_parameters
 from bitgrove._state import Stateful
-from bitgrove._threads import count_threads
+from bitgrove._threads import check_n_jobs
 from bitgrove.dask._growing import grow_forest
 from bitgrove.dask._lazy import predict_lazily
 from bitgrove.dask._partitions import find_client, read_partitions
@@ -62,7 +62,7 @@ class _Forest(MultiOutputMixin, Stateful):
         self._validate_params()
         forest = self._local_class(**self._get_local_parameters())
         forest._check_parameters()
-        count_threads(forest.n_jobs)
+        check_n_jobs(forest.n_jobs)
         client = find_client(type(self).__name__)
         partitions = read_partitions(client, X, y, sample_weight)
         survey = take_survey(client, partitions, forest)

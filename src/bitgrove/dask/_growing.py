@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from distributed import Client, Future
 
-from bitgrove.dask._batches import Batch, Grown, grow_batches, plan_batches
+from bitgrove.dask._batch import Batch, Grown
 from bitgrove.dask._partitions import Partition
 from bitgrove.dask._room import bound_tree_bytes, find_workers, measure_room, most_shares
+from bitgrove.dask._scheduling import grow_batches, plan_batches
 from bitgrove.dask._shares import Dealer
 from bitgrove.dask._survey import Survey
 from bitgrove.ensemble._bootstrap import BootstrapOfShares
@@ -31,36 +32,44 @@ def grow_forest(
 ) -> int:
     """Fit ``forest``, and return the number of shares. None takes the fewest that have room."""
     seeds = forest._draw_seeds()
-    room = measure_room(client, forest.n_jobs)
+    room = measure_room(client, forest, survey)
     chooses = n_shares is None
-    n_shares = n_shares or room.count_shares(survey)
+    n_shares = n_shares or room.count_shares()
     while True:
         dealer = Dealer(survey, n_shares, min(n_shares, len(seeds)), int(seeds[0]))
         shares = dict(enumerate(dealer.deal(client, partitions)))
         tree_bytes = bound_tree_bytes(survey, n_shares)
-        if len(seeds) * tree_bytes <= room.for_forest:
+        joins = room.can_join(n_shares)
+        if len(seeds) * tree_bytes <= min(2 * room.for_batch, room.for_forest):
             break
-        tree_bytes = _try_tree(client, forest, dealer, shares[0], seeds)
+        tree_bytes = _try_tree(client, forest, dealer, shares[0], seeds, joins)
         excess = len(seeds) * tree_bytes / room.for_forest
         if not chooses or excess <= 1 or n_shares >= most_shares(survey):
             break
         n_shares = min(math.ceil(1.1 * excess * n_shares), most_shares(survey))
     tree_bytes *= _UNPACKED_TIMES if survey.schema.wide else 1
-    # A count that the user chose says that there is room.
-    most_threads = room.count_threads(survey, n_shares) if chooses else len(seeds)
-    most_trees = max(int(room.for_forest / 2 / tree_bytes), min(most_threads, room.n_threads))
+    most_threads, for_trees = len(seeds), room.for_batch
+    if chooses:  # A count that the user chose says that there is room.
+        most_threads = room.count_threads(n_shares)
+        for_trees = min(for_trees, room.find_left(n_shares, most_threads))
+    most_trees = max(int(for_trees / tree_bytes), min(most_threads, room.n_threads))
     batches = plan_batches(seeds, n_shares, len(find_workers(client)), most_trees, most_threads)
-    grown = list(grow_batches(client, forest, dealer, shares, batches))
+    grown = list(grow_batches(client, forest, dealer, shares, batches, joins))
     forest._set_fitted(**_join_batches(grown, survey, seeds))
     return n_shares
 
 
 def _try_tree(
-    client: Client, forest: BaseForest, dealer: Dealer, share: list[Future], seeds: np.ndarray
+    client: Client,
+    forest: BaseForest,
+    dealer: Dealer,
+    share: list[Future],
+    seeds: np.ndarray,
+    joins: bool,
 ) -> int:
     """The bytes of one tree. They depend on the noise in the data, so no formula tells them."""
     batch = Batch(0, np.array([len(seeds) - 1]), seeds[-1:], 1)
-    (grown,) = grow_batches(client, forest, dealer, {0: share}, [batch])
+    (grown,) = grow_batches(client, forest, dealer, {0: share}, [batch], joins)
     return sys.getsizeof(grown)
 
 

@@ -5,6 +5,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
+import dask.array as da
 import numpy as np
 from dask import is_dask_collection
 from sklearn.utils import check_random_state
@@ -15,7 +16,7 @@ from bitgrove import cluster
 from bitgrove._core.distance.points import Points
 from bitgrove._docstrings import DASK_ROWS, IGNORED_TARGET, NEW_ROWS, shares_parameters
 from bitgrove._input.targets import check_total_weight, read_some_weights
-from bitgrove._threads import Pool, count_threads
+from bitgrove._threads import Pool, check_n_jobs
 from bitgrove.cluster._centres import warn_of_empty_clusters
 from bitgrove.cluster._lloyd import Partition, best_run, iterate
 from bitgrove.cluster._nearest import weighted_sum
@@ -113,15 +114,24 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):  # type: ignore[call-a
         algorithm: str = "lloyd",
         n_jobs: int | None = None,
     ) -> None:
-        run = {"init": init, "n_init": n_init, "max_iter": max_iter, "tol": tol}
-        hints: dict[str, Any] = {"copy_x": copy_x, "algorithm": algorithm, "n_jobs": n_jobs}
-        super().__init__(n_clusters, verbose=verbose, random_state=random_state, **run, **hints)
+        super().__init__(
+            n_clusters,
+            init=init,
+            n_init=n_init,
+            max_iter=max_iter,
+            tol=tol,
+            verbose=verbose,
+            random_state=random_state,
+            copy_x=copy_x,
+            algorithm=algorithm,
+            n_jobs=n_jobs,
+        )
 
     @shares_parameters(IGNORED_TARGET, DASK_ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of ``X``: numeric rows without missing values."""
         self._validate_params()
-        count_threads(self.n_jobs)  # Refuses 0 before the data is read.
+        check_n_jobs(self.n_jobs)
         X, n_runs = require_table(X), count_runs(self.init, self.n_init)
         random = check_random_state(self.random_state)
         sample = SpreadSample(find_client(_OWNER), X, sample_weight, _OWNER)
@@ -204,14 +214,16 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):  # type: ignore[call-a
             return super().score_samples(X)
         return predict_lazily(self._for_tasks(), "score_samples", X, self._distance_type(X))
 
-    def _distance_type(self, X: Any) -> type:
-        X = require_table(X)
-        types = [*X.dtypes] if hasattr(X, "dtypes") else [X.dtype]
-        types.append(np.asarray(self.cluster_centers_).dtype)
-        single = all(
-            getattr(each, "numpy_dtype", each) in (np.float16, np.float32) for each in types
-        )
-        return np.float32 if single and self._exponent is None else np.float64
+    def _distance_type(self, X: Any) -> np.dtype:
+        """What the ordinary model gives for a made-up row of the same types."""
+        if isinstance(X := require_table(X), da.Array):
+            row = np.zeros((1, self.n_features_in_), X.dtype)
+        else:
+            row = X._meta_nonempty.iloc[:1]
+        try:
+            return self._distances(row).dtype
+        except (TypeError, ValueError):  # The real rows will say what is wrong, if anything is.
+            return np.dtype(np.float64)
 
     @shares_parameters(NEW_ROWS)
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from dask import config, delayed
 from dask.delayed import Delayed
+from dask.tokenize import tokenize
 from dask.utils import parse_bytes
 from distributed import Client, get_client
 
@@ -18,18 +19,39 @@ from bitgrove.dask._partitions import count_task_threads, locating, require_tabl
 _LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 
 
+class _Parcel:
+    """A task that gives a model. The scheduler sees only bytes, and a worker holds them once.
+
+    The model's arrays are views of the buffers. It is also kept here, since Dask keeps the task:
+    a model that Dask had moved to disk would otherwise come back as a second copy.
+    """
+
+    def __init__(self, model: Any) -> None:
+        buffers: list[pickle.PickleBuffer] = []
+        self.stored = pickle.dumps(model, 5, buffer_callback=buffers.append)
+        self.buffers = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+
+    def __call__(self) -> Any:
+        # Small buffers arrive packed together, at any address.
+        aligned = [part.copy() if part.ctypes.data % 8 else part for part in self.buffers]
+        self.model = pickle.loads(self.stored, buffers=aligned)
+        return self.model
+
+
 def share(model: Any) -> Delayed:
     """An ordinary model as one task, whose result each worker fetches once.
 
-    The scheduler sees only bytes, and later changes to the model do not reach the graph. A large
-    model is submitted at once, or else every `compute` would send it again, with Dask's warning.
+    Later changes to the model do not reach the graph. A large model is submitted at once, or else
+    every `compute` would send it again, with Dask's warning.
     """
     model = copy(model).set_params(n_jobs=count_task_threads(model.n_jobs))
-    stored = pickle.dumps(model, pickle.HIGHEST_PROTOCOL)
-    if len(stored) > parse_bytes(config.get(_LARGE_GRAPH)) / 2 and (client := _current_client()):
-        with config.set({_LARGE_GRAPH: 2 * len(stored)}):
-            return delayed(client.submit(pickle.loads, stored))
-    return delayed(pickle.loads, pure=True)(stored)
+    parcel = _Parcel(model)
+    n_bytes = len(parcel.stored) + sum(map(len, parcel.buffers))
+    if n_bytes > parse_bytes(config.get(_LARGE_GRAPH)) / 2 and (client := _current_client()):
+        key = f"model-{tokenize(parcel.stored, parcel.buffers)}"
+        with config.set({_LARGE_GRAPH: 2 * n_bytes + 2**20}):
+            return delayed(client.submit(parcel, key=key))
+    return delayed(pickle.loads, pure=True)(pickle.dumps(model, pickle.HIGHEST_PROTOCOL))
 
 
 def _current_client() -> Client | None:

@@ -9,63 +9,96 @@ from distributed import Client
 from bitgrove._limits import TREE_TABLE
 from bitgrove._memory import usable_bytes
 from bitgrove.dask._survey import Survey
+from bitgrove.ensemble._forest import BaseForest
 
-# Python, with NumPy, SciPy, scikit-learn, pandas and Dask.
-_PROCESS_BYTES = 256 * 2**20
-# Of the rest. Dask lets the data that it stores take 60% of the limit, and stops a worker at 95%.
-_PART_FOR_SHARE = 1 / 3
-# A worker that has all the rows stores little else.
-_PART_FOR_ALL_ROWS = 2 / 3
-# A worker that predicts holds the forest three times: as a message, as bytes and as trees.
-_PART_FOR_FOREST = 1 / 5
+# Python, with NumPy, SciPy, scikit-learn, pandas, pyarrow and Dask.
+_PROCESS_BYTES = 300 * 2**20
+# Of the rest. Dask stops a worker at 95% of its limit. What it stores goes to disk meanwhile.
+_PART_FOR_GROWING = 0.85
+# Up to these, a share is joined in memory. A worker with one of several stores others too.
+_PART_TO_JOIN_ALL_ROWS, _PART_TO_JOIN_SHARE = 2 / 3, 1 / 3
+# A worker that predicts holds the forest and a few partitions, and Dask pauses it at 80%.
+_PART_FOR_FOREST = 2 / 3
+_PART_FOR_BATCH = 1 / 10
 
-# For each row of a share: its weights and order, and each output's targets in their three forms.
-_ROW_BYTES, _OUTPUT_BYTES = 64, 24
-# And for each thread: the grower's buffers, and a tree with a leaf for every row.
-_THREAD_BYTES, _THREAD_OUTPUT_BYTES = 200, 24
+# For each row of a share: its order, each output's targets in their three forms, and any weights.
+_ROW_BYTES, _OUTPUT_BYTES, _WEIGHT_BYTES = 16, 24, 48
+# And for each thread and row drawn: the grower's buffers, and a tree with a leaf for every row.
+_THREAD_BYTES, _THREAD_OUTPUT_BYTES, _MEDIAN_BYTES = 184, 40, 64
+# A bootstrap reaches 63% of the rows, and a few buffers are for all.
+_PART_DRAWN = 0.7
 # The most that such a tree takes once it is packed, or if it cannot be.
 _TREE_BYTES, _TREE_OUTPUT_BYTES = 80, 16
+# Rare classes and heavy rows, which are repeated, make a share at most this much larger.
+_MOST_REPEATS = 1.375
 # Smaller shares would save nothing worth having.
 _FEWEST_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Room:
-    """What the smallest worker can spare, in bytes."""
+    """What the smallest worker can spare, in bytes, to grow this forest on these rows."""
 
     spare: float
     # The most that any worker would grow trees with.
     n_threads: int
+    forest: BaseForest
+    survey: Survey
 
     @property
     def for_forest(self) -> float:
         return self.spare * _PART_FOR_FOREST
 
-    def count_shares(self, survey: Survey) -> int:
+    @property
+    def for_batch(self) -> float:
+        return self.spare * _PART_FOR_BATCH
+
+    def count_shares(self) -> int:
         """One if there is any way to hold all rows, or else the fewest that suit every thread."""
-        if survey.n_rows <= TREE_TABLE.n_rows and _measure_growth(survey, 1) <= self._for_growing(
-            1
-        ):
+        n_rows = self.survey.n_rows
+        if n_rows <= TREE_TABLE.n_rows and self.find_left(1, 1) >= 0:
             return 1
-        n_shares = math.ceil(_measure_growth(survey, self.n_threads) / self._for_growing(2))
-        # Repeated rows make a share less than twice as large.
-        return min(max(n_shares, math.ceil(2 * survey.n_rows / TREE_TABLE.n_rows)), survey.n_rows)
+        for_memory = 2 * self._measure_growth(2, self.n_threads) / self._for_growing
+        n_shares = max(for_memory, _MOST_REPEATS * n_rows / TREE_TABLE.n_rows)
+        return min(math.ceil(n_shares), n_rows)
 
-    def count_threads(self, survey: Survey, n_shares: int) -> int:
+    def count_threads(self, n_shares: int) -> int:
         """How many trees can grow at once on one share."""
-        fixed = _measure_growth(survey, 0)
-        left = self._for_growing(n_shares) * n_shares - fixed
-        return max(int(left / (_measure_growth(survey, 1) - fixed)), 1)
+        for_all, for_others = (self.find_left(n_shares, n_threads) for n_threads in (0, 1))
+        return min(max(int(for_all / (for_all - for_others)), 1), self.n_threads)
 
-    def _for_growing(self, n_shares: int) -> float:
-        return self.spare * (_PART_FOR_ALL_ROWS if n_shares == 1 else _PART_FOR_SHARE)
+    def find_left(self, n_shares: int, n_threads: int) -> float:
+        """The bytes that growing leaves for finished trees."""
+        return self._for_growing - self._measure_growth(n_shares, n_threads)
 
+    def can_join(self, n_shares: int) -> bool:
+        """Whether a share can be read at once, which is quicker than piece by piece."""
+        needed = self.survey.footprint.at_once + self._measure_rows(n_shares, self.n_threads)
+        part = _PART_TO_JOIN_ALL_ROWS if n_shares == 1 else _PART_TO_JOIN_SHARE
+        return needed / n_shares <= self.spare * part
 
-def _measure_growth(survey: Survey, n_threads: int) -> int:
-    """The bytes that growing trees on all the rows would take."""
-    per_thread = _THREAD_BYTES + _THREAD_OUTPUT_BYTES * survey.n_outputs
-    per_row = _ROW_BYTES + _OUTPUT_BYTES * survey.n_outputs + n_threads * per_thread
-    return survey.table_bytes + survey.n_rows * per_row
+    @property
+    def _for_growing(self) -> float:
+        return self.spare * _PART_FOR_GROWING
+
+    def _measure_growth(self, n_shares: int, n_threads: int) -> float:
+        """The least bytes in which trees grow on a share, while another worker is sent a piece."""
+        footprint = self.survey.footprint
+        table = footprint.by_piece + footprint.largest_piece
+        part = 1 if n_shares == 1 else _MOST_REPEATS / n_shares
+        return part * (table + self._measure_rows(n_shares, n_threads))
+
+    def _measure_rows(self, n_shares: int, n_threads: int) -> float:
+        """What all the rows need beside X, if they are dealt into so many shares."""
+        forest, survey = self.forest, self.survey
+        per_row = _ROW_BYTES + _OUTPUT_BYTES * survey.n_outputs
+        if n_shares > 1 or survey.total_weight or getattr(forest, "class_weight", None):
+            per_row += _WEIGHT_BYTES
+        per_output = _THREAD_OUTPUT_BYTES + _MEDIAN_BYTES * (forest.criterion == "absolute_error")
+        per_thread: float = _THREAD_BYTES + per_output * survey.n_outputs
+        if n_shares == 1 and forest.bootstrap and forest.max_samples is None:
+            per_thread *= _PART_DRAWN
+        return survey.n_rows * (per_row + n_threads * per_thread)
 
 
 def most_shares(survey: Survey) -> int:
@@ -84,7 +117,7 @@ def find_workers(client: Client) -> dict[str, dict[str, Any]]:
     return dict(workers)
 
 
-def measure_room(client: Client, n_jobs: int | None) -> Room:
+def measure_room(client: Client, forest: BaseForest, survey: Survey) -> Room:
     """Workers without a memory limit are taken to share half of their machine."""
     workers = list(find_workers(client).values())
     limits = [worker["memory_limit"] for worker in workers]
@@ -93,5 +126,6 @@ def measure_room(client: Client, n_jobs: int | None) -> Room:
         free = min(client.run(usable_bytes).values()) / max(map(hosts.count, hosts))
         limits = [limit or free for limit in limits]
     spare = max(min(limits) - _PROCESS_BYTES, min(limits) / 8)
+    n_jobs = forest.n_jobs
     n_threads = n_jobs if n_jobs and n_jobs > 0 else max(worker["nthreads"] for worker in workers)
-    return Room(spare, n_threads)
+    return Room(spare, n_threads, forest, survey)

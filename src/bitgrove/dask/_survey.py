@@ -1,6 +1,7 @@
 """The survey: what all partitions must agree on before a tree is grown. No row leaves a worker."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,16 @@ from bitgrove.tree._targets import number_targets
 _RANK_BYTES = 4
 
 
+class Footprint(NamedTuple):
+    """The bytes that X takes while trees grow on it."""
+
+    # If a worker has it as pieces, as a whole and as ranks; and if it reads one piece at a time.
+    at_once: int
+    by_piece: int
+    largest_piece: int
+    is_sparse: bool
+
+
 @dataclass(frozen=True)
 class Survey:
     """All the rows, in figures."""
@@ -31,8 +42,7 @@ class Survey:
     class_sizes: np.ndarray | None
     # None if the rows have no weights.
     total_weight: float | None
-    # The memory that X takes while trees grow on it.
-    table_bytes: int
+    footprint: Footprint
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class _Findings:
     # Whether y is a series that does not declare its classes, and so may misspell them.
     free_text: bool
     weight: float | None
-    table_bytes: int
+    footprint: Footprint
 
 
 def take_survey(client: Client, partitions: list[Partition], forest: BaseForest) -> Survey:
@@ -75,7 +85,7 @@ def take_survey(client: Client, partitions: list[Partition], forest: BaseForest)
         classes,
         class_sizes,
         total_weight,
-        sum(part.table_bytes for part in found),
+        _add_footprints([part.footprint for part in found]),
     )
 
 
@@ -99,17 +109,23 @@ def _inspect(
     return _Findings(columns, outputs, free_text, weight, _measure(table))
 
 
-def _measure(table: Table) -> int:
-    """A table is there as pieces, as a whole and as ranks. A sparse one is also transposed."""
+def _measure(table: Table) -> Footprint:
     if issparse(matrix := table.matrix):
         stored = matrix.data.nbytes + matrix.indices.nbytes + 8 * table.n_rows
-        return int(3 * stored + _RANK_BYTES * matrix.nnz)
+        needed = 2 * stored + _RANK_BYTES * matrix.nnz  # It is also transposed.
+        return Footprint(stored + needed, needed, stored, True)
     stored = sum(column.nbytes for column in table.columns)
+    ranks = table.n_rows * sum(min(column.itemsize, _RANK_BYTES) for column in table.columns)
     # Ticks have a mask and stand-ins. Those that are Python ints take 40 bytes more.
-    stored += sum(
-        (60 if t.values.dtype == object else 20) * table.n_rows for t in table.ticks.values()
-    )
-    return 2 * stored + _RANK_BYTES * table.n_rows * table.schema.n_columns
+    ticks = table.n_rows * sum(60 if t.values.dtype == object else 20 for t in table.ticks.values())
+    return Footprint(2 * (stored + ticks) + ranks, ticks + ranks, stored + ticks, False)
+
+
+def _add_footprints(parts: list[Footprint]) -> Footprint:
+    at_once, by_piece, pieces, is_sparse = zip(*parts, strict=True)
+    if any(is_sparse):  # Dense partitions are then made sparse, with up to 12 bytes a value.
+        by_piece = tuple(part.by_piece * (1 if part.is_sparse else 7) for part in parts)
+    return Footprint(sum(at_once), sum(by_piece), max(pieces), any(is_sparse))
 
 
 def _agree_classes(
