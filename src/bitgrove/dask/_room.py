@@ -17,9 +17,10 @@ _PROCESS_BYTES = 300 * 2**20
 _PART_FOR_GROWING = 0.85
 # Up to these, a share is joined in memory. A worker with one of several stores others too.
 _PART_TO_JOIN_ALL_ROWS, _PART_TO_JOIN_SHARE = 2 / 3, 1 / 3
-# A worker that predicts holds the forest and a few partitions, and Dask pauses it at 80%.
-_PART_FOR_FOREST = 2 / 3
 _PART_FOR_BATCH = 1 / 10
+# Of the whole limit. A worker that predicts holds the forest and a partition, and past 80% Dask
+# would pause it for good.
+_LIMIT_FOR_FOREST = 0.7
 
 # For each row of a share: its order, each output's targets in their three forms, and any weights.
 _ROW_BYTES, _OUTPUT_BYTES, _WEIGHT_BYTES = 16, 24, 48
@@ -47,7 +48,8 @@ class Room:
 
     @property
     def for_forest(self) -> float:
-        return self.spare * _PART_FOR_FOREST
+        limit = self.spare + _PROCESS_BYTES
+        return max(_LIMIT_FOR_FOREST * limit - _PROCESS_BYTES, self.for_batch)
 
     @property
     def for_batch(self) -> float:
