@@ -29,7 +29,7 @@ class _Parcel:
     def __init__(self, model: Any) -> None:
         buffers: list[pickle.PickleBuffer] = []
         self.stored = pickle.dumps(model, 5, buffer_callback=buffers.append)
-        self.buffers = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+        self.buffers = [np.array(buffer.raw(), np.uint8) for buffer in buffers]
 
     def __call__(self) -> Any:
         # Small buffers arrive packed together, at any address.
