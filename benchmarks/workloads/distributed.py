@@ -1,5 +1,6 @@
 """Contestants on a Dask cluster, with one worker process for each thread."""
 
+import logging
 from functools import partial
 from multiprocessing.util import Finalize
 from weakref import WeakValueDictionary
@@ -24,7 +25,11 @@ class Cluster:
 
     def __init__(self, n_workers):
         self.client = require("distributed").Client(
-            n_workers=n_workers, threads_per_worker=1, dashboard_address="127.0.0.1:0"
+            n_workers=n_workers,
+            threads_per_worker=1,
+            dashboard_address="127.0.0.1:0",
+            # A worker that is stopped during a heartbeat logs an error. Tasks' errors are raised.
+            silence_logs=logging.CRITICAL,
         )
         Finalize(self, self.client.close, exitpriority=0)
 
