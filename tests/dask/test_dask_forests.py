@@ -1,6 +1,7 @@
 """Forests on a cluster, held against the ordinary ones."""
 
 import pickle
+from dataclasses import replace
 
 import dask
 import dask.array as da
@@ -16,7 +17,7 @@ from sklearn.metrics import r2_score
 
 import bitgrove
 from bitgrove import ensemble
-from bitgrove.dask import RandomForestClassifier, RandomForestRegressor
+from bitgrove.dask import RandomForestClassifier, RandomForestRegressor, _scheduling
 from bitgrove.dask._room import Room
 from bitgrove.export import to_sql
 from dask_faults import DieOnce, blob_rows, count_spilled_bytes
@@ -290,17 +291,18 @@ def test_a_killed_worker_changes_nothing(client, reading, tmp_path):
     assert_same_forest(model.to_local(), undisturbed)
 
 
-def test_a_piece_that_is_lost_as_it_is_read_is_made_again(client, monkeypatch, tmp_path):
+def test_a_piece_that_is_lost_before_it_is_read_costs_only_a_second_try(client, monkeypatch):
+    await_pieces, calls = _scheduling._await_pieces, []
+
+    def lose_once(pieces):
+        calls.append(keys := await_pieces(pieces))
+        # No worker has such a piece, as after the death of the one that did.
+        return replace(keys, keys=[*keys.keys[:-1], "lost"]) if len(calls) == 1 else keys
+
     monkeypatch.setattr(Room, "can_join", lambda *_: False)
-    model = RandomForestClassifier(4, random_state=0)
-    # Both workers hold pieces, and one dies when the other has been told to fetch them.
-    client.register_plugin(DieOnce("grow_batch", 1, tmp_path / "died"))
-    try:
-        model.fit(cut(X, 20), LABELS)
-    finally:
-        client.wait_for_workers(2, timeout=120)
-        client.unregister_worker_plugin(DieOnce.name)
-    assert (tmp_path / "died").exists()
+    monkeypatch.setattr(_scheduling, "_await_pieces", lose_once)
+    model = RandomForestClassifier(4, random_state=0).fit(cut(X), LABELS)
+    assert len(calls) == len(client.nthreads()) + 1
     assert_same_forest(model.to_local(), ordinary(model).fit(X, LABELS))
 
 

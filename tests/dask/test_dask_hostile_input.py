@@ -23,7 +23,7 @@ from hardening.test_hostile_input import DOUBTFUL, FEW_ROWS, MEANINGLESS
 # Each estimator, and the name of its targets in `Data`.
 MODELS = {
     "classifier": (RandomForestClassifier(2, random_state=0), "classes"),
-    "regressor": (RandomForestRegressor(2, random_state=0), "values"),
+    "regressor": (RandomForestRegressor(2, n_jobs=2, random_state=0), "values"),
     "kmeans": (KMeans(3, init=CLEAN["centres"], max_iter=2, random_state=0), None),
 }
 _OWN_ERRORS = r"\w+ must be (2-D|a Dask)|X has 0 rows|X and \w+ have inconsistent numbers"
@@ -38,6 +38,7 @@ def client():
         Client(processes=False, protocol="tcp", n_workers=1, dashboard_address="127.0.0.1:0"),
     ):
         patch.setattr(Room, "can_join", lambda room, _: room.survey.classes is not None)
+        patch.setattr("bitgrove.dask._filed._VALUES_AT_ONCE", 16)  # Many slabs and blocks.
         yield
 
 

@@ -63,10 +63,8 @@ class FiledTable:
             values = np.empty((last - first, self._n_rows), dtype)
             for slab in self._slabs:
                 values[:, slab.start : slab.stop] = self._map(slab)[first:last]
-            types, ticks = (
-                {j - first: by_column[j] for j in range(first, last) if j in by_column}
-                for by_column in (self._schema.types, rest.ticks)
-            )
+            types = {j - first: t for j, t in self._schema.types.items() if first <= j < last}
+            ticks = {j - first: t for j, t in rest.ticks.items() if first <= j < last}
             yield Table(Schema(last - first, None, types), self._n_rows, None, [*values], ticks)
 
     def set_thresholds(self, tree: Nodes) -> None:

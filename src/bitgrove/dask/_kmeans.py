@@ -49,7 +49,7 @@ class _Run(NamedTuple):
 
 
 # scikit-learn's `set_output` would compute a lazy result, so it is not offered.
-class KMeans(cluster.KMeans, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
     """K-means clustering of a Dask array or data frame: k-means‖, then Lloyd's algorithm.
 
     The result is that of `bitgrove.cluster.KMeans` from the same start, to within rounding, however
