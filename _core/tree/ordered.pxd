@@ -109,7 +109,8 @@ cdef inline bint has_no_chance(const Search* search, Py_ssize_t n_keys) noexcept
     """Whether no group of the few `keys` can gain enough under Gini by leaving the node.
 
     Its gain is at most its samples' squared distances from the node's class shares, times the
-    node's weight over what stays.
+    node's weight over what stays. The distances round as scores do, however little stays, so
+    they have a tolerance of their own.
     """
     cdef const Node* node = &search.node
     cdef const Sample* sample
@@ -123,7 +124,8 @@ cdef inline bint has_no_chance(const Search* search, Py_ssize_t n_keys) noexcept
         weight += sample.weight
         alike += sample.weight * (node.totals[sample.cell] * unit)
         keep_scalar(i)
-    return weight * (2 - node.cost * unit) - 2 * alike < wanted * max(1 - weight * unit, 0.0)
+    cdef double distances = weight * (2 - node.cost * unit) - 2 * alike
+    return distances + node.tolerance < wanted * max(1 - weight * unit, 0.0)
 
 
 cdef inline void search_nonzero(

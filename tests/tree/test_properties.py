@@ -85,6 +85,17 @@ def test_rare_words_are_passed_over_only_if_they_cannot_win(seed, n_classes, spr
     )
 
 
+@pytest.mark.parametrize("lightness", [1e-9, 1e-11])
+def test_a_rare_word_that_holds_nearly_all_the_weight_can_win(lightness):
+    y = np.arange(60) >= 8
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = np.column_stack([rng.random(60), np.arange(60) % 6 == 0, ~y])
+        weights = rng.uniform(0.5, 1.5, 60) * np.where(y, lightness, 1)
+        tree = make_tree("gini", max_depth=1).fit(csr_array(X), y, weights)
+        assert tree.tree_.feature[0] == 2
+
+
 @given(seeds, criteria, st.sampled_from(["best", "random"]), st.sampled_from([None, 9]))
 def test_training_rows_reach_the_leaves_that_counted_them(seed, criterion, splitter, max_leaves):
     rng, X, y = table(seed, criterion)
