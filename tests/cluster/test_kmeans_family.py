@@ -127,3 +127,18 @@ def test_true_centres_are_found_as_often_as_by_scikit_learn(name, data_dir):
     assert theirs > 0
     for init in STARTS[:3]:
         assert count(KMeans, init) >= theirs, init
+
+
+@pytest.mark.parametrize("Model", [KMeans, KMedians])
+@pytest.mark.parametrize("shape", [(40, 3), (40, 21), (300, 100)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_prediction_names_a_value_that_is_not_finite(Model, shape, dtype):
+    rows = np.random.default_rng(0).normal(size=shape).astype(dtype)
+    model = Model(len(rows) // 4, max_iter=2, random_state=0).fit(rows)
+    expected = model.predict(rows)
+    for value, name in (np.nan, "a missing value .NaN."), (-np.inf, "infinity"):
+        rows[37, 2] = value
+        with pytest.raises(ValueError, match=f"'x2' holds {name} in row 37"):
+            model.predict(rows)
+    rows[37, 2] = np.finfo(dtype).max
+    assert (model.predict(rows)[:37] == expected[:37]).all()

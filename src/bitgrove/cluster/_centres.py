@@ -91,13 +91,18 @@ class NumericCentreModel(CentreModel):
     @shares_parameters(NEW_ROWS)
     def predict(self, X: Any) -> np.ndarray:
         """The index of the nearest centre to each row."""
-        search = self._search(*self._align(X))
+        search = self._search(*self._align(X, finite=False))
         with Pool(self.n_jobs, search.seconds) as pool:
+            if (labels := search.nearest_if_finite(pool)) is not None:
+                return labels
+            self._align(X)  # Names the value, unless the rows are only very large.
             return search.nearest(pool)
 
-    def _align(self, X: Any, centres: np.ndarray | None = None) -> tuple[Points, np.ndarray]:
+    def _align(
+        self, X: Any, centres: np.ndarray | None = None, finite: bool = True
+    ) -> tuple[Points, np.ndarray]:
         """New rows and the centres, in one type and the units of the fit."""
-        matrix = self._read(X).to_numeric(type(self).__name__, exact=False)
+        matrix = self._read(X).to_numeric(type(self).__name__, finite, exact=False)
         matrix = rescale(matrix, self._exponent)
         # Read on each call, because users do assign to `cluster_centers_`.
         centres = np.asarray(self.cluster_centers_ if centres is None else centres)

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bitgrove._docstrings import NUMERIC_ROWS, shares_parameters
+from bitgrove._docstrings import NEW_ROWS, NUMERIC_ROWS, shares_parameters
 from bitgrove.cluster._centres import NumericCentreModel, warn_of_empty_clusters
 from bitgrove.cluster._lloyd import Clustering, best_run
 from bitgrove.cluster._manhattan import ManhattanSearch, alternate, manhattan_seeds
@@ -105,6 +105,11 @@ class KMedians(NumericCentreModel):
         warn_of_empty_clusters(best.n_occupied, self.n_clusters)
         self._set_fitted(**fit.state(best.centres), **fit.outcome(best, self._power))
         return self
+
+    @shares_parameters(NEW_ROWS)
+    def predict(self, X: Any) -> np.ndarray:
+        """The index of the nearest centre to each row."""
+        return self._costs(X)[0]
 
     def _start(self, fit: Fit) -> np.ndarray:
         if isinstance(self.init, str) and self.init == "k-means++":

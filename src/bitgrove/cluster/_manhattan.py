@@ -29,9 +29,6 @@ class ManhattanSearch(Search):
         self._metric, self._items, _ = resolve("manhattan", None, points.matrix)
         self.seconds = points.n_rows * points.seconds_per_row(len(centres))
 
-    def nearest(self, pool: Pool) -> np.ndarray:
-        return self.costs(pool)[0]
-
     def costs(self, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
         return nearest_items(self._metric, self._items, self._metric.read(self.centres), pool)
 

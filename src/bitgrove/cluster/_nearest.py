@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from bitgrove._core.distance.points import SPARE_LABELS, Points, load_kernel
+from bitgrove._input.table import find_non_finite
 from bitgrove._threads import Pool, blocks
 from bitgrove.cluster import _sketches
 from bitgrove.cluster._sample import find_origin, is_safe, origin_rows
@@ -15,6 +16,7 @@ from bitgrove.distance._metric import Items, Metric
 # Finding the columns in use pays when the centres are large and the rows have few entries.
 _LARGE_CENTRES = 100_000
 _SECONDS_PER_NEW_BYTE = 2e-10
+_LONG_ROW = 8  # Checking so many values takes longer than storing and checking a cost.
 _SKETCHED_BYTES = 2**25  # Of rows at a time.
 
 
@@ -27,10 +29,24 @@ class Search:
         self._targets = points.kernel("distance.pairs").Targets(centres, points.is_sparse)
         self.seconds = points.n_rows * points.seconds_per_row(len(centres))
 
+    def nearest_if_finite(self, pool: Pool) -> np.ndarray | None:
+        """`nearest` for unchecked rows, or None if a value may be NaN or infinite."""
+        points = self.points
+        if points.is_sparse or points.n_columns < _LONG_ROW or self._screens:
+            values = points.matrix.data if points.is_sparse else points.matrix.reshape(-1)
+            return self.nearest(pool) if find_non_finite(values) is None else None
+        labels, costs = self.costs(pool)  # Such a value shows in its row's cost.
+        return labels if find_non_finite(costs) is None else None
+
+    @property
+    def _screens(self) -> bool:
+        count = len(self._centres)
+        return _sketches.sketches_pay(self.points, count, 1) and self.points.n_rows >= count
+
     def nearest(self, pool: Pool) -> np.ndarray:
         """Each row's nearest centre, the first on a tie."""
         points, centres = self.points, self._centres
-        if not _sketches.sketches_pay(points, len(centres), 1) or points.n_rows < len(centres):
+        if not self._screens:
             return self._find(pool, None)
         origin = find_origin(origin_rows(Points(centres), 0, len(centres)))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -99,12 +115,18 @@ def nearest_items(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each item's nearest centre, the first on a tie, and its distance: inf if none is defined."""
     labels, distances = np.empty(len(items), np.int32), np.empty(len(items), metric.dtype)
-    survey = load_kernel("cluster.survey", metric.dtype)
 
     def keep(start: int, _: int, block: np.ndarray) -> None:
-        survey.find_least(block, labels[start:], distances[start:])
+        labels[start : start + len(block)], distances[start : start + len(block)] = least_of(block)
 
     walk_blocks(metric, items, centres, keep, pool, whole_rows=True)
+    return labels, distances
+
+
+def least_of(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `nearest_items`, from C-contiguous distances."""
+    labels, distances = np.empty(len(block), np.int32), np.empty(len(block), block.dtype)
+    load_kernel("cluster.survey", block.dtype).find_least(block, labels, distances)
     return labels, distances
 
 
