@@ -21,8 +21,8 @@ from bitgrove.cluster._centres import warn_of_empty_clusters
 from bitgrove.cluster._fasterpam import Outcome
 from bitgrove.cluster._item_centres import ItemCentreModel, require_reachable
 from bitgrove.cluster._metric_estimator import MetricEstimator, counted_rows
-from bitgrove.cluster._nearest import nearest_items, weighted_sum
-from bitgrove.cluster._panels import ADDING_SECONDS, Panels, open_panels
+from bitgrove.cluster._nearest import least_of, nearest_items, weighted_sum
+from bitgrove.cluster._panels import ADDING_SECONDS, Panels, StoredPanels, open_panels
 from bitgrove.cluster._sample import check_cluster_count
 from bitgrove.cluster._starts import POSITIVE
 from bitgrove.distance._metric import Items, Metric
@@ -122,7 +122,10 @@ class MedoidModel(ItemCentreModel):
                     searched, panels = rows, self._open(metric, items, rows, weights, pool)
                 outcome = self._search(panels, rows, random, bar)
                 medoids = np.sort(rows[outcome.rows])
-                labels, distances = nearest_items(metric, items, items.take(medoids), pool)
+                if isinstance(panels, StoredPanels) and len(rows) == len(items):
+                    labels, distances = least_of(np.ascontiguousarray(panels.columns(medoids)))
+                else:
+                    labels, distances = nearest_items(metric, items, items.take(medoids), pool)
                 loss = weighted_sum(distances, weights)
                 if best is None or loss < best.loss:
                     best = Run(outcome, rows, medoids, labels, distances, loss)
