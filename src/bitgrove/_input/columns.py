@@ -24,6 +24,7 @@ class Coded(NamedTuple):
     categorical: bool = False  # The user chose a categorical dtype.
     declared: bool = False  # That dtype lists its levels, in an order of its own.
     ordered: bool = False
+    distinct_text: bool = False  # The levels are known to be strings that do not repeat.
 
 
 class Exact(NamedTuple):

@@ -51,7 +51,7 @@ def read_arrow(array: Any) -> RawColumn:
         if len(array) <= FEW_ROWS:
             return array.to_pylist()
         chunked = pa.chunked_array([array]) if isinstance(array, pa.Array) else array
-        return Coded(*factorize_text(chunked))
+        return Coded(*factorize_text(chunked), distinct_text=True)
     if types.is_floating(dtype):
         return read_numbers(array.to_numpy(zero_copy_only=False))
     if types.is_integer(dtype) or types.is_boolean(dtype):
@@ -103,7 +103,7 @@ def read_polars(series: Any) -> RawColumn:
         # A Categorical's own codes are shared with other columns, and its order means nothing.
         text = series if cls is pl.String else series.cast(pl.String)
         codes, levels = factorize_text(text)
-        return Coded(codes, levels, cls is not pl.String)
+        return Coded(codes, levels, cls is not pl.String, distinct_text=True)
     if cls in (pl.Datetime, pl.Date, pl.Duration):
         return read_times(series.to_numpy(), getattr(dtype, "time_zone", None))
     return series.to_list()

@@ -1,5 +1,6 @@
 """Bins that are frozen on a reference sample, and the weight of two samples in them."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ class Sample(NamedTuple):
 class Bins(NamedTuple):
     """The bins of one column. The last is always the one for missing values."""
 
-    labels: list[str]
+    label: Callable[[], list[str]]  # Naming them can take longer than filling them.
     kinds: list[str]
     reference: np.ndarray
     current: np.ndarray
@@ -54,7 +55,7 @@ def bin_column(reference: Sample, current: Sample, j: int, bins: Any) -> Bins:
         return _bin_at_cuts(samples, _to_single(cuts) if single else cuts, column_type)
     if len(samples[0].values):
         return _bin_at_quantiles(samples, bins, column_type)
-    return _make_bins(["(unseen)"], ["unseen"], [sample.weigh() for sample in samples])
+    return _make_bins(lambda: ["(unseen)"], ["unseen"], [sample.weigh() for sample in samples])
 
 
 def _to_single(values: np.ndarray) -> np.ndarray:
@@ -62,8 +63,8 @@ def _to_single(values: np.ndarray) -> np.ndarray:
         return values.astype(np.float32, copy=False)
 
 
-def _make_bins(labels: list[str], kinds: list[str], weights: list[np.ndarray]) -> Bins:
-    return Bins([*labels, "(missing)"], [*kinds, "missing"], *weights)
+def _make_bins(label: Callable[[], list[str]], kinds: list[str], weights: list[np.ndarray]) -> Bins:
+    return Bins(lambda: [*label(), "(missing)"], [*kinds, "missing"], *weights)
 
 
 def _bin_categories(reference: Sample, current: Sample, j: int, column_type: ColumnType) -> Bins:
@@ -80,8 +81,9 @@ def _bin_categories(reference: Sample, current: Sample, j: int, column_type: Col
         )
     seen = totals[0][:n_levels] > 0  # A level of weight 0 was not seen either.
     totals = [np.append(t[:-2][seen], [t[-2] + t[:-2][~seen].sum(), t[-1]]) for t in totals]
-    labels = list(map(str, column_type.categories[seen]))
-    return _make_bins([*labels, "(unseen)"], ["category"] * len(labels) + ["unseen"], totals)
+    levels = column_type.categories[seen]
+    kinds = ["category"] * len(levels) + ["unseen"]
+    return _make_bins(lambda: [*map(str, levels), "(unseen)"], kinds, totals)
 
 
 def _require_like_levels(known: np.ndarray, new: np.ndarray, name: str) -> None:
@@ -121,22 +123,27 @@ def _read_cuts(bins: Any, column_type: ColumnType | None) -> np.ndarray:
 
 
 def _bin_at_cuts(samples: list[_Sorted], cuts: np.ndarray, column_type: ColumnType | None) -> Bins:
-    names = _name_values(cuts, column_type)
-    labels = [f"<= {names[0]}", *(f"({a}, {b}]" for a, b in pairwise(names)), f"> {names[-1]}"]
+    def label() -> list[str]:
+        names = _name_values(cuts, column_type)
+        return [f"<= {names[0]}", *(f"({a}, {b}]" for a, b in pairwise(names)), f"> {names[-1]}"]
+
     weights = [sample.weigh(sample.values.searchsorted(cuts, "right")) for sample in samples]
-    return _make_bins(labels, ["interval"] * len(labels), weights)
+    return _make_bins(label, ["interval"] * (len(cuts) + 1), weights)
 
 
 def _bin_at_quantiles(samples: list[_Sorted], n_bins: int, column_type: ColumnType | None) -> Bins:
     lowest, tops = samples[0].values[:1], _choose_tops(samples[0], n_bins)
-    names = _name_values(np.concatenate([lowest, tops]), column_type)
-    intervals = [f"{'(' if i else '['}{a}, {b}]" for i, (a, b) in enumerate(pairwise(names))]
+
+    def label() -> list[str]:
+        names = _name_values(np.concatenate([lowest, tops]), column_type)
+        intervals = [f"{'(' if i else '['}{a}, {b}]" for i, (a, b) in enumerate(pairwise(names))]
+        return [f"< {names[0]}", *intervals, f"> {names[-1]}"]
+
     weights = [
         sample.weigh(sample.values.searchsorted(lowest), sample.values.searchsorted(tops, "right"))
         for sample in samples
     ]
-    labels = [f"< {names[0]}", *intervals, f"> {names[-1]}"]
-    return _make_bins(labels, ["below", *["interval"] * len(intervals), "above"], weights)
+    return _make_bins(label, ["below", *["interval"] * len(tops), "above"], weights)
 
 
 def _choose_tops(reference: _Sorted, n_bins: int) -> np.ndarray:

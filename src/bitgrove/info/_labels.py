@@ -109,7 +109,9 @@ def _label_column(source: Source, j: int, subject: str) -> Labels:
         column = factorize(column) if isinstance(column, list) else column
         labels = to_labels(column, fractions=False)
         if source.library and isinstance(column, Coded) and not column.categorical:
-            texts = [level for level in column.levels if isinstance(level, str)]
+            texts = column.levels
+            if not column.distinct_text:
+                texts = [level for level in texts if isinstance(level, str)]
             check_spellings(texts, OR_CATEGORICAL, lambda: labels.missing is not None)
         return labels
     except ColumnError as error:
@@ -137,15 +139,22 @@ def _set_apart(labels: Labels, missing: np.ndarray) -> Labels:
 
 
 def _label_coded(column: Coded, fractions: bool) -> Labels:
+    # The last entry is the one that the code -1 takes.
+    numbers = _merge_levels(column, fractions)
+    n_levels = int(numbers.max()) + 1
+    codes = numbers.astype(np.uint8 if n_levels <= 256 else np.int32).take(column.codes)
+    missing = codes == int(numbers[-1])
+    return Labels(codes, n_levels, missing if missing.any() else None)
+
+
+def _merge_levels(column: Coded, fractions: bool) -> np.ndarray:
+    """A number for each level and then for None, which equal ones share."""
+    if column.distinct_text:
+        return np.arange(len(column.levels) + 1)
     levels = plain_levels(column.levels)
     if not fractions and float in set(map(type, levels)):
         _require_whole(np.array([level for level in levels if type(level) is float]))
-    # Levels may repeat. The last entry is the one that the code -1 takes.
-    merged = factorize([*levels, None])
-    n_levels = len(merged.levels)
-    codes = merged.codes.astype(np.uint8 if n_levels <= 256 else np.int32).take(column.codes)
-    missing = codes == int(merged.codes[-1])
-    return Labels(codes, n_levels, missing if missing.any() else None)
+    return factorize([*levels, None]).codes
 
 
 def _require_whole(levels: np.ndarray) -> None:

@@ -17,6 +17,8 @@ from bitgrove.info._bins import Bins, Sample, bin_column
 from bitgrove.info._wording import rewording
 
 _DEFAULT_BINS = 10
+# Below this, a column is mostly Python's work, and threads would only contend for the GIL.
+_ROWS_FOR_THREADS = 10_000
 _SHIFT_LIMITS = [0.1, 0.25]
 _SHIFT_NAMES = object_array(["stable", "moderate", "major"])
 
@@ -69,9 +71,11 @@ def psi(
     _check_min_share(min_share)
     tables = {"values": reference}, {"values": current}
     with rewording("list it in categorical_features", "pass categorical=True"):
-        samples = _read_samples(*tables, [bool(categorical)], reference_weight, current_weight)
+        samples = _read_samples(
+            *tables, [True] if categorical else None, reference_weight, current_weight
+        )
     (choice,) = _choose_bins(bins, samples[0].table.schema)
-    return float(_score(bin_column(*samples, 0, choice), min_share)["psi"].sum())
+    return float(_terms(_shares(bin_column(*samples, 0, choice)), min_share).sum())
 
 
 @interruptible_if_huge
@@ -122,8 +126,8 @@ def psi_report(
     )
     schema, library = samples[0].table.schema, samples[0].table.library
     choices = _choose_bins(bins, schema)
-    seconds = 1e-8 * schema.n_columns * sum(sample.table.n_rows for sample in samples)
-    with Pool(n_jobs, seconds) as pool:
+    n_rows = sum(sample.table.n_rows for sample in samples)
+    with Pool(n_jobs, 1e-8 * schema.n_columns * n_rows * (n_rows >= _ROWS_FOR_THREADS)) as pool:
         parts = pool.map(
             lambda j: _score(bin_column(*samples, j, choices[j]), min_share), range(len(choices))
         )
@@ -194,15 +198,23 @@ def _check_bins(bins: Any) -> Any:
     return bins
 
 
+def _shares(bins: Bins) -> list[np.ndarray]:
+    return [weights / weights.sum() for weights in (bins.reference, bins.current)]
+
+
+def _terms(shares: list[np.ndarray], min_share: float) -> np.ndarray:
+    before, after = (np.maximum(part, min_share) for part in shares)
+    return (after - before) * (np.log(after) - np.log(before))
+
+
 def _score(bins: Bins, min_share: float) -> dict[str, np.ndarray]:
-    shares = [weights / weights.sum() for weights in (bins.reference, bins.current)]
-    before, after = np.maximum(shares, min_share)
+    shares = _shares(bins)
     return {
-        "bin": object_array(bins.labels),
+        "bin": object_array(bins.label()),
         "kind": object_array(bins.kinds),
         "reference_count": bins.reference,
         "current_count": bins.current,
         "reference_share": shares[0],
         "current_share": shares[1],
-        "psi": (after - before) * (np.log(after) - np.log(before)),
+        "psi": _terms(shares, min_share),
     }
