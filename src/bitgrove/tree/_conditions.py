@@ -164,9 +164,11 @@ class Branches:
         places = np.flatnonzero(kinds_of(tests) == Kind.THRESHOLD)
         for j, group in groups(columns[places]):
             if j not in self.schema.types and j not in self.cuts:
-                distinct, ranks = np.unique(thresholds[places[group]], return_inverse=True)
-                thresholds[places[group]] = round_apart(distinct, digits, decimals)[ranks]
-        splits, surrogates = np.split(tests, [len(self.nodes)])
+                own = thresholds[places[group]]
+                distinct = np.array(sorted(set(own.tolist())))
+                short = round_apart(distinct, digits, decimals)
+                thresholds[places[group]] = short[distinct.searchsorted(own)]
+        splits, surrogates = tests[: len(self.nodes)], tests[len(self.nodes) :]
         cuts = {
             j: values if j in self.schema.types else round_apart(values, digits, decimals)
             for j, values in self.cuts.items()
@@ -216,9 +218,11 @@ class Branches:
 
 def groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each distinct key, with the places that hold it."""
-    order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, starts)[1:], strict=True)
+    order = keys.argsort(kind="stable")
+    ordered = keys[order]
+    starts = ((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist()
+    for start, stop in pairwise([0, *starts, len(keys)] if len(keys) else ()):
+        yield ordered.item(start), order[start:stop]
 
 
 def _among(column: int, codes: list[int]) -> Condition:
