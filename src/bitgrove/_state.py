@@ -9,7 +9,7 @@ attribute against its annotation, then each record by its `check`, then the whol
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from functools import lru_cache
@@ -103,11 +103,13 @@ def _attribute_types(cls: type) -> dict[str, Any]:
     return {name: hint for base in bases for name, hint in get_annotations(base).items()}
 
 
-@lru_cache(256)
-def _parameter_defaults(cls: Any) -> dict[str, Any]:
-    """Reading a signature can outlast a small fit, and scikit-learn does it on every call."""
+def _read_defaults(cls: Any) -> dict[str, Any]:
     parameters = signature(cls.__init__).parameters
     return {name: parameters[name].default for name in super(Stateful, cls)._get_param_names()}
+
+
+# Reading a signature can outlast a small fit, and scikit-learn does it on every call.
+_parameter_defaults: Callable[[Any], dict[str, Any]] = lru_cache(256)(_read_defaults)
 
 
 class Stateful(BaseEstimator):

@@ -97,6 +97,8 @@ class Measure(NamedTuple):
         n_shared = a.mean_length * b.mean_length / max(self.n_columns, 1)
         n_look_ups = a.mean_length / min(max(len(b), 1), _NARROW_CHUNK)
         n_posted = b.mean_length / max(len(a), 1)
+        if b.mean_length >= _DENSE_SHARE * self.n_columns:  # Their postings go in vectors.
+            return 8e-10 + 1e-10 * n_shared + 2e-9 * n_look_ups + 1e-9 * n_posted
         return 8e-10 + 4e-10 * n_shared + 5e-9 * (n_look_ups + n_posted)
 
 

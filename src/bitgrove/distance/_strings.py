@@ -180,14 +180,15 @@ def measure_few_words(X: list[Any], Y: list[Any]) -> np.ndarray | None:
     """All the plain distances for two short lists, or None if the general route must take them."""
     if not (0 < len(X) <= _FEW_WORDS and 0 < len(Y) <= _FEW_WORDS):
         return None
-    sides = []
+    sides: list[Any] = []
     for strings in X, Y:
         encoded = edits.encode(strings.copy())
         if isinstance(encoded, int) or len(encoded[0]) > _FEW_CHARACTERS:
             return None
-        sides += [encoded[0], grid.find_spans(encoded[1], len(encoded[0]))]
+        sides.append((encoded[0], grid.find_spans(encoded[1], len(encoded[0]))))
+    (x, x_spans), (y, y_spans) = sides
     out = np.empty((len(X), len(Y)))
-    edits.fill(*sides, out, (1.0, 1.0, 1.0), math.inf, checkpoint)
+    edits.fill(x, x_spans, y, y_spans, out, (1.0, 1.0, 1.0), math.inf, checkpoint)
     return out
 
 
