@@ -12,7 +12,8 @@ from public_calls import CALLS, Data
 from runtime_calls import FAMILIES, count_steps, eager_threads, is_interrupted_at, prepare
 
 LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
-DATA = Data(40)
+DATA, TINY = Data(40), Data(12)
+FIRST_FITS = {type(call.target): name for name, call in reversed(CALLS.items()) if call.is_fit}
 pytestmark = [
     pytest.mark.skipif(not hasattr(LIBC, "mallinfo2"), reason="Only glibc counts its bytes."),
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -42,9 +43,9 @@ def quick_collections():
     gc.unfreeze()
 
 
-def leaks(work, slack=0, n_rounds=60):
+def leaks(work, slack=0):
     """Caches fill up and allocators settle, but a leak grows in every round."""
-    used = np.zeros(n_rounds, np.int64)
+    used = np.zeros(60, np.int64)
     for turn in range(len(used)):
         work()
         used[turn] = memory_in_use()
@@ -79,14 +80,24 @@ def test_no_failed_fit_leaks(name):
         assert not leaks(fail, slack=200)
 
 
-@pytest.mark.parametrize("model", ["cart-array", "forest-array", "kmeans-array"])
-def test_a_thousand_fits_on_threads_take_no_more_memory_than_the_first(model):
-    go = prepare(CALLS[f"{model}.fit"], 2, DATA)
+def growth_over(n_fits, go):
+    before = memory_in_use()
+    for _ in range(n_fits):
+        go()
+    return memory_in_use() - before
 
-    def fit_often():
-        for _ in range(1000):
-            go()
 
-    # One reading can be high: a thread that has been joined may not have freed its caches yet.
+@pytest.mark.parametrize(
+    ("name", "n_jobs"),
+    [
+        *[(name, 1) for name in FIRST_FITS.values()],
+        *[(f"{model}-array.fit", 2) for model in ("cart", "forest", "kmeans")],
+    ],
+)
+def test_a_thousand_fits_take_no_more_memory_than_the_first(name, n_jobs):
+    go = prepare(CALLS[name], n_jobs, TINY)
     with eager_threads():
-        assert not leaks(fit_often, slack=16 * 1000 - 1, n_rounds=4)  # A block is 16 bytes or more.
+        growth_over(20, go)
+        # The least leak is a block of 16 bytes a fit, in every round. One reading can be high: a
+        # cache may be filling, or a thread that has been joined may not have freed its own yet.
+        assert any(growth_over(1000, go) < 16 * 1000 for _ in range(3))
