@@ -10,9 +10,11 @@ import ctypes
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial, wraps
+from traceback import walk_stack
 from types import FrameType
 from typing import Any, ParamSpec, TypeVar
 
@@ -45,7 +47,7 @@ class _Errand(threading.Thread):
         self.pool = Pool(1, 0)  # The work's own pools stop with it.
         self.done = threading.Event()
         self.caller: FrameType | None = sys._getframe(1)
-        self._lock, self._is_working = threading.Lock(), False
+        self._lock, self._is_working = self.pool.starting, False
 
     def run(self) -> None:
         try:
@@ -64,8 +66,14 @@ class _Errand(threading.Thread):
         self.work.clear()  # Any call raises an interruption that was sent just before.
 
     def abandon(self) -> None:
+        """A thread bears its starter's number at first. It would take the interruption and die, and
+        the starter would wait for ever. So pools start theirs under the lock, and others, such as
+        tqdm's, are waited for.
+        """
         with self._lock:
             self.caller = None
+            while self._is_working and _is_starting_a_thread(self):
+                time.sleep(0.001)
             if self._is_working:
                 _raise_in_thread(self.ident, KeyboardInterrupt)
 
@@ -82,6 +90,15 @@ class _Errand(threading.Thread):
             self.done.set()
             return False
         return True
+
+
+def _is_starting_a_thread(thread: threading.Thread) -> bool:
+    frame = sys._current_frames().get(thread.ident or 0)
+    start = ("threading", "start")
+    return frame is not None and any(
+        (each.f_globals.get("__name__"), each.f_code.co_name) == start
+        for each, _ in walk_stack(frame)
+    )
 
 
 def run_interruptibly(work: Callable[[], Result]) -> Result:

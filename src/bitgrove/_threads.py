@@ -86,6 +86,8 @@ class Pool:
             )
         self._cancelled = False
         self._outer: Pool | None = getattr(_running, "pool", None)
+        # Held while threads start, by this pool and those inside it. See `_Errand.abandon`.
+        self.starting: threading.Lock = self._outer.starting if self._outer else threading.Lock()
         self._crew = Crew()
         self._serving: list[Future[None]] = []
 
@@ -205,7 +207,8 @@ class Pool:
         try:
             if len(self._started) < self.n_threads - 1:
                 require_room(THREAD_ROOM_BYTES)
-            return [self._executor.submit(job) for _ in range(n_others)]
+            with self.starting:
+                return [self._executor.submit(job) for _ in range(n_others)]
         except (MemoryError, RuntimeError):  # There is no room for a thread, or Python is exiting.
             self._crew.set_dismissed(True)
             self._executor.shutdown(cancel_futures=True)

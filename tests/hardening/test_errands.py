@@ -125,6 +125,25 @@ def test_eigenvectors_are_not_waited_for(go, long_step, monkeypatch):
     long_step.finish()
 
 
+def test_no_interruption_is_sent_while_the_work_starts_a_thread(monkeypatch):
+    other, is_starting, sent = threading.Thread(), [True], []
+    wait = other._started.wait
+
+    def start_slowly():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        threading.Event().wait(0.2)
+        wait()
+        is_starting.clear()
+
+    other._started.wait = start_slowly
+    monkeypatch.setattr(_interrupt, "_raise_in_thread", lambda *_: sent.extend(is_starting))
+    with pytest.raises(KeyboardInterrupt):
+        run_interruptibly(other.start)
+    for thread in other, *errands():
+        thread.join()
+    assert not sent
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_fork_waits_for_the_step(long_step):
     with pytest.raises(KeyboardInterrupt):

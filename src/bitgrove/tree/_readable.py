@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 
 from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import make_table, read_like, read_weights
+from bitgrove._interrupt import interruptible
 from bitgrove.tree._conditions import Branches
 from bitgrove.tree._explanations import Narrator
 from bitgrove.tree._languages import find_language
@@ -120,6 +121,7 @@ class Readable(TreeModel):
         return Narrator(exact, exact.rounded(digits), words, table).tell(parts, self._outcomes)
 
     @shares_parameters(_WORDING)
+    @interruptible
     def split_table(
         self,
         X: Any,
