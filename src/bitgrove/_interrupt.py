@@ -113,7 +113,7 @@ def run_interruptibly(work: Callable[[], Result]) -> Result:
             errand.wait()
         if errand.errors:
             raise errand.errors.pop()  # Left there, it would keep the work's arrays in a cycle.
-        return errand.results.pop()  # type: ignore[no-any-return]
+        return errand.results.pop()
     finally:
         errand.abandon()
         if errand.done.wait(_GRACE_SECONDS) and errand.ident:
