@@ -131,7 +131,10 @@ class Stateful(BaseEstimator):
         return list(_parameter_defaults(cls))
 
     def _validate_params(self) -> None:
-        """Defaults are valid, so only other values are checked."""
+        """Our own defaults are valid, and are not checked. A user's subclass may have others."""
+        if not type(self).__module__.startswith("bitgrove."):
+            super()._validate_params()
+            return
         changed = {
             name: value
             for name, default in _parameter_defaults(type(self)).items()
