@@ -157,3 +157,12 @@ def test_rows_equally_far_apart_do_not_multiply_the_nodes(scales):
     model = pickle.loads(pickle.dumps(Birch(threshold=0.1, n_clusters=None).fit(rows)))
     assert model._tree.n_nodes < len(rows) / 2
     assert_array_equal(model.subcluster_centers_[model.labels_], rows)
+
+
+@pytest.mark.parametrize("integer", [np.int8, np.uint8])
+def test_a_narrow_integer_can_cap_the_subclusters_of_wide_rows(integer):
+    rows = np.random.default_rng(0).normal(size=(120, 600))
+    found, expected = (
+        Birch(max_subclusters=cap, n_clusters=None).fit(rows) for cap in (integer(100), 100)
+    )
+    assert_array_equal(found.subcluster_centers_, expected.subcluster_centers_)

@@ -133,7 +133,7 @@ def add_rows(
     tree: FeatureTree, matrix: Any, weights: np.ndarray | None, cap: int | None, n_jobs: int | None
 ) -> FeatureTree:
     """A new tree that also holds the rows, in no more than ``cap`` subclusters."""
-    cap = min(cap or _NO_CAP, _NO_CAP)
+    cap = min(int(cap or _NO_CAP), _NO_CAP)
     tree = tree.resized(tree.n_nodes + _nodes_to_reserve(tree, min(matrix.shape[0], cap)))
     for start, stop in blocks(matrix.shape[0], _BLOCK_VALUES // matrix.shape[1] + 1):
         rows = take_rows(matrix, slice(start, stop))
