@@ -368,9 +368,9 @@ def measure_small(int formula, X, Y, double[:, ::1] out):
 def counting_strings_first(general):
     """Wrap a function of two sequences, whose Python frame takes longer than two strings do."""
 
-    def count(a, b):
+    def hamming_count(a, b):  # Errors about its arguments give this name.
         if type(a) is str and type(b) is str and len(<str>a) == len(<str>b):
             return count_differing_characters(a, b)
         return general(a, b)
 
-    return wraps(general)(count)
+    return wraps(general)(hamming_count)

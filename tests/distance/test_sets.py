@@ -189,6 +189,11 @@ def test_hamming_count_of_strings_of_every_length(alphabet):
     assert pickle.loads(pickle.dumps(hamming_count)) is hamming_count
 
 
+def test_hamming_count_gives_its_own_name_when_an_argument_is_missing():
+    with pytest.raises(TypeError, match=r"^hamming_count\(\) takes"):
+        hamming_count("a")
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
