@@ -306,6 +306,13 @@ def test_a_piece_that_is_lost_before_it_is_read_costs_only_a_second_try(client, 
     assert_same_forest(model.to_local(), ordinary(model).fit(X, LABELS))
 
 
+def test_a_piece_that_can_never_be_read_is_an_error(client, monkeypatch):
+    monkeypatch.setattr(Room, "can_join", lambda *_: False)
+    monkeypatch.setattr(_scheduling, "_await_pieces", lambda _: _scheduling.Keys(["lost"]))
+    with pytest.raises(RuntimeError, match="failed 20 times to fetch rows"):
+        RandomForestClassifier(2).fit(cut(X), LABELS)
+
+
 def test_data_of_half_a_workers_memory_gives_the_ordinary_forest(client):
     rows = da.random.default_rng(0).random((75_000, 512), chunks=(2500, -1))
     whole = rows.compute(scheduler="synchronous")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
-from tempfile import TemporaryFile
 from threading import Lock
 from typing import Any
 
@@ -17,7 +16,7 @@ from distributed import Reschedule, Worker, get_worker
 from bitgrove._input import Table
 from bitgrove._threads import Pool, count_threads
 from bitgrove.dask._fetching import LostPieceError, fetch, make_room
-from bitgrove.dask._filed import FiledTable
+from bitgrove.dask._filed import FiledTable, open_scratch
 from bitgrove.dask._shares import Dealer, Rows, join_pieces
 from bitgrove.ensemble._bootstrap import MOST_DRAWS, Bootstrap
 from bitgrove.ensemble._forest import BaseForest
@@ -75,7 +74,7 @@ def grow_batch(
     with _TURNS[worker.address]:
         if not isinstance(pieces, Keys):
             return _grow(forest, dealer, join_pieces(pieces, survey.schema), batch, None)
-        with TemporaryFile(dir=worker.local_directory) as file:
+        with open_scratch(worker.local_directory) as file:
             filed = None if survey.footprint.is_sparse else FiledTable(file, survey.schema)
             try:
                 rows = join_pieces(list(_fetch_pieces(worker, pieces, filed)), survey.schema)

@@ -3,8 +3,11 @@
 Split search reads only ranks. Values are read once to rank them, and then two for each threshold.
 """
 
+import errno
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from tempfile import TemporaryFile
 from threading import Lock
 from typing import BinaryIO, NamedTuple
 
@@ -18,6 +21,22 @@ from bitgrove.tree._nominal import midpoints
 
 # Mapped pages count as the worker's memory, so no more than this is mapped or copied at once.
 _VALUES_AT_ONCE = 2**20
+
+
+@contextmanager
+def open_scratch(directory: str) -> Iterator[BinaryIO]:
+    """A file for this user alone, which the system removes even if the process is killed."""
+    try:
+        with TemporaryFile(dir=directory) as file:
+            yield file
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise OSError(
+            error.errno,
+            f"A worker has no space in {directory} for the rows that it grows trees on. Start it "
+            "with a local directory on a larger disk, or raise n_shares.",
+        ) from error
 
 
 class _Slab(NamedTuple):

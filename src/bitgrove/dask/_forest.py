@@ -19,6 +19,7 @@ from bitgrove.dask._lazy import predict_lazily
 from bitgrove.dask._partitions import find_client, read_partitions
 from bitgrove.dask._scores import score_partitions
 from bitgrove.dask._survey import take_survey
+from bitgrove.dask._workers import explaining_deaths
 from bitgrove.ensemble._forest import BaseForest
 from bitgrove.tree._model import TreeModel
 from bitgrove.tree._targets import warn_of_quantity
@@ -57,6 +58,7 @@ class _Forest(MultiOutputMixin, Stateful):
     n_outputs_ = _from_local("n_outputs_")
 
     @shares_parameters(DASK_ROWS)
+    @explaining_deaths()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest on the current client's workers."""
         self._validate_params()
@@ -82,6 +84,7 @@ class _Forest(MultiOutputMixin, Stateful):
         return copy(self._local).set_params(**self._get_local_parameters())
 
     @shares_parameters(DASK_ROWS)
+    @explaining_deaths()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """A classifier's accuracy or a regressor's R², computed now, on the workers."""
         model = self.to_local()

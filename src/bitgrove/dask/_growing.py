@@ -10,10 +10,11 @@ from distributed import Client, Future
 
 from bitgrove.dask._batch import Batch, Grown
 from bitgrove.dask._partitions import Partition
-from bitgrove.dask._room import bound_tree_bytes, find_workers, measure_room, most_shares
+from bitgrove.dask._room import bound_tree_bytes, measure_room, most_shares
 from bitgrove.dask._scheduling import grow_batches, plan_batches
 from bitgrove.dask._shares import Dealer
 from bitgrove.dask._survey import Survey
+from bitgrove.dask._workers import find_workers
 from bitgrove.ensemble._bootstrap import BootstrapOfShares
 from bitgrove.ensemble._forest import BaseForest
 from bitgrove.tree._packed import pack

@@ -35,6 +35,7 @@ from bitgrove.dask._partitions import (
 )
 from bitgrove.dask._rounds import Rounds
 from bitgrove.dask._spread_sample import SpreadSample
+from bitgrove.dask._workers import explaining_deaths
 
 _OWNER = "KMeans"
 
@@ -128,6 +129,7 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
         )
 
     @shares_parameters(IGNORED_TARGET, DASK_ROWS)
+    @explaining_deaths()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of ``X``: numeric rows without missing values."""
         self._validate_params()
@@ -226,6 +228,7 @@ class KMeans(cluster.KMeans, auto_wrap_output_keys=None):
             return np.dtype(np.float64)
 
     @shares_parameters(NEW_ROWS)
+    @explaining_deaths()
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia that the rows have about their nearest centres."""
         if not is_dask_collection(X):

@@ -14,6 +14,7 @@ from distributed import Client, Future, futures_of, get_client, warn
 
 from bitgrove._input.reading import WARN_UNSEEN
 from bitgrove.dask._rereading import require_same_rows
+from bitgrove.dask._workers import require_small_chunks, require_small_pieces
 
 
 class Place(NamedTuple):
@@ -108,7 +109,9 @@ def read_partitions(
     for name, values in (("y", y), ("sample_weight", sample_weight)):
         if is_dask_collection(values):
             given[name] = whole_rows(values, name)
+    require_small_chunks(client, given["X"])
     pieces = _compute_pieces(client, given)
+    require_small_pieces(client, pieces["X"])
     lengths = client.gather({name: client.map(_count_rows, some) for name, some in pieces.items()})
     bounds = pairwise(accumulate(lengths["X"], initial=0))
     places = [Place(number, *pair) for number, pair in enumerate(bounds) if pair[0] < pair[1]]

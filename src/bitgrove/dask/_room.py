@@ -2,18 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from distributed import Client
 
 from bitgrove._limits import TREE_TABLE
 from bitgrove._memory import usable_bytes
 from bitgrove.dask._survey import Survey
+from bitgrove.dask._workers import PROCESS_BYTES, find_spare, find_workers
 from bitgrove.ensemble._forest import BaseForest
 
-# Python, with NumPy, SciPy, scikit-learn, pandas, pyarrow and Dask.
-_PROCESS_BYTES = 300 * 2**20
-# Of the rest. Dask stops a worker at 95% of its limit. What it stores goes to disk meanwhile.
+# Of what is spare. Dask stops a worker at 95% of its limit. What it stores goes to disk meanwhile.
 _PART_FOR_GROWING = 0.85
 # Up to these, a share is joined in memory. A worker with one of several stores others too.
 _PART_TO_JOIN_ALL_ROWS, _PART_TO_JOIN_SHARE = 2 / 3, 1 / 3
@@ -48,8 +46,8 @@ class Room:
 
     @property
     def for_forest(self) -> float:
-        limit = self.spare + _PROCESS_BYTES
-        return max(_LIMIT_FOR_FOREST * limit - _PROCESS_BYTES, self.for_batch)
+        limit = self.spare + PROCESS_BYTES
+        return max(_LIMIT_FOR_FOREST * limit - PROCESS_BYTES, self.for_batch)
 
     @property
     def for_batch(self) -> float:
@@ -112,13 +110,6 @@ def bound_tree_bytes(survey: Survey, n_shares: int) -> float:
     return survey.n_rows / n_shares * (_TREE_BYTES + _TREE_OUTPUT_BYTES * survey.n_outputs)
 
 
-def find_workers(client: Client) -> dict[str, dict[str, Any]]:
-    """The workers, by address. One that died may be about to be replaced."""
-    while not (workers := client.scheduler_info(n_workers=-1)["workers"]):
-        client.wait_for_workers(1)
-    return dict(workers)
-
-
 def measure_room(client: Client, forest: BaseForest, survey: Survey) -> Room:
     """Workers without a memory limit are taken to share half of their machine."""
     workers = list(find_workers(client).values())
@@ -127,7 +118,7 @@ def measure_room(client: Client, forest: BaseForest, survey: Survey) -> Room:
         hosts = [worker["host"] for worker in workers]
         free = min(client.run(usable_bytes).values()) / max(map(hosts.count, hosts))
         limits = [limit or free for limit in limits]
-    spare = max(min(limits) - _PROCESS_BYTES, min(limits) / 8)
+    spare = find_spare(min(limits))
     n_jobs = forest.n_jobs
     n_threads = n_jobs if n_jobs and n_jobs > 0 else max(worker["nthreads"] for worker in workers)
     return Room(spare, n_threads, forest, survey)

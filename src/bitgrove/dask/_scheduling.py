@@ -8,9 +8,12 @@ import numpy as np
 from distributed import Client, Future, as_completed, wait
 
 from bitgrove.dask._batch import Batch, Grown, Keys, grow_batch
-from bitgrove.dask._room import find_workers
 from bitgrove.dask._shares import Dealer
+from bitgrove.dask._workers import find_workers
 from bitgrove.ensemble._forest import BaseForest
+
+# Dask counts the deaths that a task causes, but each try of a batch is a new task.
+_MOST_TRIES = 20
 
 
 def plan_batches(
@@ -48,6 +51,7 @@ def grow_batches(
     """
     waiting = batches[::-1]
     n_unfinished = Counter(batch.share for batch in batches)
+    n_tries: Counter[int] = Counter()
     running: dict[Future, tuple[str, Batch]] = {}
     finished = as_completed(loop=client.loop)
 
@@ -74,10 +78,13 @@ def grow_batches(
         occupy_workers()
         for future in finished:
             _, batch = running.pop(future)
-            occupy_workers()  # First, so that no worker waits while its trees are fetched.
+            if future.status == "finished":  # After a failure there may be no worker to wait for.
+                occupy_workers()  # First, so that no worker waits while its trees are fetched.
             grown = future.result()
             future.release()
             if grown is None:
+                n_tries[batch.numbers[0]] += 1
+                _require_hope(n_tries[batch.numbers[0]])
                 waiting.append(batch)
                 occupy_workers()
                 continue
@@ -87,6 +94,14 @@ def grow_batches(
             yield grown
     finally:
         client.cancel(list(running))
+
+
+def _require_hope(n_tries: int) -> None:
+    if n_tries >= _MOST_TRIES:
+        raise RuntimeError(
+            f"A worker failed {n_tries} times to fetch rows from the others. Check that workers "
+            "can reach one another. If they run out of memory, use smaller partitions."
+        )
 
 
 def _await_pieces(pieces: list[Future]) -> Keys:
