@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--list", action="store_true", help="print the workloads' names and stop")
     add("--threads", type=positive_integer, default=cpu_count(), help="default: every core")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
-    add("--repeats", type=positive_integer, help="turns each; default: 1 to 4, by the run time")
+    add("--repeats", type=positive_integer, help="turns each; default: 1 to 3, by the run time")
     add("--no-memory", action="store_true", help="skip peak memory, and run in one process")
     add("--record", action="store_true", help="put the figures in docs/performance.csv")
     arguments = parser.parse_args()

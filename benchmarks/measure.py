@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from .contest import OURS, Trial, Unavailable, Workload
 
-MAX_TURNS = 4
+MAX_TURNS = 3
 # A contestant that has run for this long gets no further turn.
 ENOUGH_SECONDS = 1.0
 # A turn repeats a short call for this long, so that it is also timed warm.
