@@ -57,7 +57,8 @@ class _Errand(threading.Thread):
             finally:
                 self._refuse_interruption()
         except BaseException as error:
-            self.errors.append(error)
+            if self.caller is not None:  # Unclaimed, it would keep the work's arrays in a cycle.
+                self.errors.append(error)
         self.done.set()
 
     def _refuse_interruption(self) -> None:
@@ -124,12 +125,17 @@ def run_interruptibly(work: Callable[[], Result]) -> Result:
 def interruptible(
     function: Callable[Parameters, Result], scale: int = 1
 ) -> Callable[Parameters, Result]:
-    """Run the function interruptibly if an argument has ``scale`` times `MANY_ROWS` rows."""
+    """Run the function interruptibly if an argument has ``scale`` times `MANY_ROWS` rows.
+
+    A call that is given a user's code stays on its thread. That code may need what is bound to the
+    thread: a database connection, or the settings of scikit-learn, joblib or OpenMP.
+    """
 
     @wraps(function)
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        for value in (*args, *kwargs.values()):
-            if _count_rows(value) >= scale * MANY_ROWS:
+        values = (*args, *kwargs.values())
+        for value in values:
+            if _count_rows(value) >= scale * MANY_ROWS and not any(map(_holds_users_code, values)):
                 return run_interruptibly(partial(function, *args, **kwargs))
         return function(*args, **kwargs)
 
@@ -156,6 +162,16 @@ def _count_rows(value: Any) -> int:
     return max(n_rows, n_values // _VALUES_PER_ROW)
 
 
+def _holds_users_code(value: Any) -> bool:
+    """Whether an argument is, or has among its parameters, another's function or estimator."""
+    if isinstance(value, dict):
+        return any(map(_holds_users_code, value.values()))
+    if hasattr(type(value), "_set_fitted"):
+        return _holds_users_code(value.get_params(deep=False))
+    is_code = callable(value) or hasattr(type(value), "fit")
+    return is_code and not str(getattr(value, "__module__", "")).startswith("bitgrove.")
+
+
 def waiting_frame() -> FrameType | None:
     """In an errand, where the main thread is waiting for it."""
     thread = threading.current_thread()
@@ -164,10 +180,9 @@ def waiting_frame() -> FrameType | None:
 
 def _finish_errands() -> None:
     """BLAS can hang if the process forks under it, and a step's locks would be copied as held."""
-    if threading.current_thread() is threading.main_thread():
-        for thread in threading.enumerate():
-            if isinstance(thread, _Errand) and thread.caller is None and thread.is_alive():
-                thread.wait()
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        if isinstance(thread, _Errand) and thread.caller is None and thread.is_alive():
+            thread.wait()
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import lru_cache
 from time import monotonic
 from typing import Any, Self, TypeVar
@@ -217,10 +216,15 @@ class Pool:
 
 
 def _wait_for(job: Future[None]) -> None:
-    """Wake up now and then: on Windows, Ctrl-C does not end a wait."""
-    while not job.done():
-        with suppress(TimeoutError):
-            job.exception(TASK_SECONDS)
+    """Wake up now and then: on Windows, Ctrl-C does not end a wait.
+
+    The job's own wait ends in a TimeoutError, which could not be told from a signal handler's.
+    """
+    running = threading.Lock()
+    running.acquire()
+    job.add_done_callback(lambda _: running.release())
+    while not running.acquire(timeout=TASK_SECONDS):
+        pass
     job.result()
 
 

@@ -3,22 +3,28 @@
 import gc
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 import warnings
 import weakref
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from bitgrove import _interrupt, _linalg, cluster, distance, tree
+from bitgrove import _interrupt, _linalg, cluster, distance, metrics, tree
 from bitgrove._interrupt import interruptible, run_interruptibly
 from bitgrove._threads import Pool
+from bitgrove.distance.text import BM25, _index
 from public_calls import CALLS
 from runtime_calls import assert_usual, prepare
 
@@ -95,16 +101,24 @@ def test_the_other_threads_of_the_work_stop_without_waiting_for_the_step(long_st
 
 
 @pytest.mark.usefixtures("all_is_large")
-def test_an_abandoned_fit_never_reaches_the_model_even_if_it_misses_the_interruption(long_step):
-    def init(*_, **__):
+@pytest.mark.parametrize(
+    ("make", "last_step"), [(cluster.Birch, "_locate"), (cluster.Cobweb, "_learn")]
+)
+def test_an_abandoned_fit_never_reaches_the_model_even_if_it_misses_the_interruption(
+    make, last_step, long_step, monkeypatch
+):
+    def step(*arguments):
+        result = usual(*arguments)
         with suppress(KeyboardInterrupt):
             long_step()
-        return X[:2]
+        return result
 
-    model = cluster.KMeans(2, init=init, n_init=1)
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(X)
-    labels = model.set_params(init="random").fit(X[:9]).labels_
+    model, usual = make(), getattr(make, last_step)
+    with monkeypatch.context() as patch:
+        patch.setattr(make, last_step, step)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(X * 9)
+    labels = model.fit(X[:9] * 9).labels_
     long_step.finish()
     assert model.labels_ is labels
 
@@ -145,15 +159,25 @@ def test_no_interruption_is_sent_while_the_work_starts_a_thread(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_fork_waits_for_the_step(long_step):
+@pytest.mark.parametrize("on_main_thread", [True, False])
+def test_a_fork_waits_for_the_step(on_main_thread, long_step):
+    def fork():
+        if not (child := os.fork()):
+            os._exit(run_interruptibly(lambda: not long_step.gate.is_set()))
+        statuses.append(os.waitpid(child, 0)[1])
+
+    statuses, other = [], threading.Thread(target=fork)
     with pytest.raises(KeyboardInterrupt):
         run_interruptibly(long_step)
     (timer := threading.Timer(0.1, long_step.gate.set)).start()
-    if not (child := os.fork()):
-        os._exit(run_interruptibly(lambda: not long_step.gate.is_set()))
-    assert os.waitpid(child, 0)[1] == 0
+    if on_main_thread:
+        fork()
+    else:
+        other.start()
+        other.join()
     for thread in timer, *errands():
         thread.join()
+    assert statuses == [0]
 
 
 EXITING = """
@@ -258,3 +282,87 @@ def test_an_error_frees_what_the_work_held_without_the_collector():
         assert references[0]() is None
     finally:
         gc.enable()
+
+
+def test_an_abandoned_errand_frees_what_it_held_without_the_collector(long_step):
+    def work():
+        held = np.zeros(1)
+        references.append(weakref.ref(held))
+        long_step()
+
+    references = []
+    gc.disable()
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:  # A notebook keeps the traceback too.
+            run_interruptibly(work)
+        long_step.finish()
+        assert caught.tb is not None
+        assert references[0]() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.usefixtures("all_is_large")
+@pytest.mark.parametrize(
+    "go",
+    [
+        lambda ask: BM25(tokenizer=lambda text: ask(text).split()).fit(["a b", "b c"]),
+        lambda ask: cluster.KMeans(2, init=lambda *_, **__: X[: ask(2)], n_init=1).fit(X),
+        lambda ask: metrics.silhouette_score(X[:4], [0, 0, 1, 1], metric=lambda u, v: ask(1.0)),
+    ],
+    ids=["tokenizer", "init", "metric"],
+)
+def test_a_users_function_may_use_what_is_bound_to_the_calling_thread(go):
+    def ask(value):
+        answers.append(database.execute("SELECT ?", [value]).fetchone()[0])
+        return answers[-1]
+
+    answers = []
+    with closing(sqlite3.connect(":memory:")) as database:
+        go(ask)
+    assert answers
+
+
+def test_the_index_of_a_users_tokens_is_not_waited_for(long_step, monkeypatch):
+    monkeypatch.setattr(_index, "MANY_ROWS", 1)
+    monkeypatch.setattr(_index.Postings, "invert", long_step)
+    with pytest.raises(KeyboardInterrupt):
+        BM25(tokenizer=str.split).fit(["a b", "b c"])
+    long_step.finish()
+
+
+@pytest.mark.usefixtures("all_is_large")
+def test_a_users_estimator_sees_the_callers_configuration():
+    by_name = make_column_transformer(("passthrough", ["x0"]))
+    steps = make_pipeline(StandardScaler(), by_name, cluster.KMeans(2, random_state=0))
+    with config_context(transform_output="pandas"):
+        assert set(cluster.Birch(threshold=0.1, n_clusters=steps).fit(X).labels_) == {0, 1}
+
+
+@pytest.mark.parametrize("on_errand", [False, True])
+def test_a_timeout_from_a_signal_handler_ends_the_wait_for_other_threads(on_errand):
+    barrier, timed_out = threading.Barrier(2, timeout=60), threading.Event()
+
+    def time_out(*_):
+        timed_out.set()
+        raise TimeoutError
+
+    def task(starter):
+        barrier.wait()
+        if threading.current_thread() is not starter:
+            timed_out.wait(0.02)  # By then, the starter has nothing left to do but wait.
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            timed_out.wait(60)
+
+    def work():
+        with Pool(2, 1) as pool:
+            pool.map(task, [threading.current_thread()] * 2)
+
+    usual = signal.signal(signal.SIGUSR1, time_out)
+    try:
+        with pytest.raises(TimeoutError):
+            run_interruptibly(work) if on_errand else work()
+    finally:
+        signal.signal(signal.SIGUSR1, usual)
+    for thread in errands():
+        thread.join()

@@ -230,6 +230,7 @@ class Cobweb(ClusterMixin, TableEstimator):
             _n_rows=0,
         )
         twin._learn(table, sample_weight, shuffle)
+        checkpoint()  # As in `_set_fitted`.
         self.__dict__ = twin.__dict__
         return self
 

@@ -1,6 +1,7 @@
 """The base of the estimators that index documents. They differ in how they weigh terms."""
 
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
@@ -10,6 +11,7 @@ from sklearn.utils import Tags
 
 from bitgrove._checks import require, require_array, require_within
 from bitgrove._docstrings import NEW_ROWS, shares_parameters
+from bitgrove._interrupt import MANY_ROWS, run_interruptibly
 from bitgrove._lazy import cached_property
 from bitgrove._state import Stateful
 from bitgrove.distance.text._postings import MAX_WEIGHT, Postings
@@ -59,12 +61,17 @@ class TextIndex(Stateful):
         counts = count_terms(tokens, numbers, learn=True)
         if not counts.n_rows:
             raise ValueError("documents is empty. Pass at least one text.")
-        idf = self._idf(np.bincount(counts.indices), counts.n_rows)
-        weighted = counts._replace(values=self._weigh_documents(counts, idf))
-        postings = Postings.invert(weighted, len(numbers))
+        # A user's tokenizer keeps `fit` on the calling thread, but is not needed from here on.
+        index = partial(self._index_counts, counts, len(numbers))
+        idf, postings = run_interruptibly(index) if counts.n_rows >= MANY_ROWS else index()
         self._set_fitted(_postings=postings, _terms=list(numbers), idf_=idf)
         self._numbers = numbers
         return self
+
+    def _index_counts(self, counts: Compressed, n_terms: int) -> tuple[np.ndarray, Postings]:
+        idf = self._idf(np.bincount(counts.indices), counts.n_rows)
+        weighted = counts._replace(values=self._weigh_documents(counts, idf))
+        return idf, Postings.invert(weighted, n_terms)
 
     def scores(self, queries: Any) -> np.ndarray:
         """Score every document for each query.
