@@ -36,6 +36,10 @@ assert(
   'MSVC has no vector types. Install Visual Studio\'s Clang tools, and set CC=clang-cl.',
 )
 
+# Given 'fast', Clang fuses a sum's first terms one way in one copy of a loop and another way in the
+# next, so bits would depend on how rows are shared out. GCC 12 fuses nothing without it.
+fused = compiler.get_id() == 'gcc' ? '-ffp-contract=fast' : '-ffp-contract=on'
+
 # Cython's memoryview support, compiled once instead of into every kernel.
 py.extension_module(
   '_cyutility',
@@ -49,8 +53,8 @@ py.extension_module(
 
 # A kernel written on `real` (distance/real.pxd) is built for each of these, as NAME_float32 and so on.
 real_flags = {
-  '_float32': ['-DREAL_BITS=32', '-ffp-contract=fast'],
-  '_float64': ['-DREAL_BITS=64', '-ffp-contract=fast'],
+  '_float32': ['-DREAL_BITS=32', fused],
+  '_float64': ['-DREAL_BITS=64', fused],
 }
 
 # Each folder lists its kernels: a name, whether it is hot, whether it is written on `real`, and any

@@ -1,2 +1,2 @@
-swap_args = ['-ffp-contract=fast', '-fno-trapping-math']
+swap_args = [fused, '-fno-trapping-math']
 kernels += [{'folder': 'medoids', 'name': 'swaps', 'hot': true, 'c_args': swap_args}]

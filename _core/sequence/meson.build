@@ -1,4 +1,4 @@
 kernels += [
   {'folder': 'sequence', 'name': 'edits', 'hot': true, 'c_args': ['-fno-strict-aliasing', '-ffp-contract=off']},
-  {'folder': 'sequence', 'name': 'grid', 'hot': true, 'c_args': ['-DREAL_BITS=64', '-ffp-contract=fast']},
+  {'folder': 'sequence', 'name': 'grid', 'hot': true, 'c_args': ['-DREAL_BITS=64', fused]},
 ]
