@@ -36,7 +36,7 @@ ONLY_WHEN_LARGE = {
     *("gower", "gower-array", "clique", "info.mutual_information_matrix", "save and load"),
     *("feature_selection.mutual_info_classif", "feature_selection.mutual_info_regression"),
     *("distance.graph.heat_traces", "distance.graph.netlsd_distances"),
-    "distance.pairwise_similarity",
+    *("distance.pairwise_similarity", "info.psi_report"),
 }
 
 

@@ -30,7 +30,7 @@ class Heap(ctypes.Structure):
 def memory_in_use():
     """Bytes from malloc, and Python's small blocks at their least size."""
     gc.collect()
-    sys._clear_type_cache()
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
     LIBC.mallinfo2.restype = Heap
     heap = LIBC.mallinfo2()
     return heap.mapped + heap.allocated + 16 * sys.getallocatedblocks()

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from bitgrove.info import psi, psi_report
+from runtime_calls import assert_same, flatten
 
 REFERENCE = np.random.default_rng(0).standard_normal(5000)
 weighted_rows = st.lists(st.tuples(st.none() | st.integers(0, 30), st.integers(0, 3)), max_size=60)
@@ -161,3 +162,10 @@ def test_labels_keep_whole_numbers_and_mark_utc():
     table = pd.DataFrame({"day": [20180131.0, 20190131.0], "time": times})
     labels = set(psi_report(table, table).bins["bin"])
     assert {"< 20180131", "> 20190131", "< 2020-01-01T00:00Z", "> 2020-01-02T01:30Z"} <= labels
+
+
+def test_a_report_on_many_rows_is_the_same_on_any_number_of_threads():
+    before, after = np.random.default_rng(0).normal(size=(2, 20_000, 9))
+    alone, *shared = (psi_report(before, after, n_jobs=n_jobs) for n_jobs in (1, 2, 7))
+    for report in shared:
+        assert_same(flatten(report), flatten(alone), "psi_report")
