@@ -156,7 +156,8 @@ def emulate(options):
     python = Environment(options).install_bitgrove("--group", "test", "polars[rtcompat]")
     os.environ.pop("BITGROVE_SIMD", None)
     run(*EMULATOR, python, "-c", "import bitgrove; bitgrove.show_config()")
-    sample = ("-p", "sampling", "-m", "kernel")
+    # The tests of exports import DuckDB, which does not load on this CPU.
+    sample = ("-p", "sampling", "-m", "kernel", "--ignore=tests/export")
     run(*EMULATOR, python, "-m", "pytest", *sample, *options.arguments)
 
 
