@@ -28,7 +28,7 @@ _BLOCK_ROWS = 1 << 17
 # Up to so many possible keys for each row, a bit for each is quicker than a sort.
 _BITS_PER_ROW = 128
 _KEY_LIMIT = 1 << 62
-_FEW_ROWS = 256
+FEW_ROWS = 256
 _FARTHEST = 1 << 30  # Coordinates are clipped here, which leaves room to add an offset.
 
 
@@ -81,7 +81,7 @@ class Lattice(Record):
         self, values: np.ndarray, ends: np.ndarray | None = None
     ) -> "tuple[Cells, np.ndarray]":
         """`Cells.of` the rows' places. ``ends`` are their `column_bounds`, if those are known."""
-        if len(values) > _FEW_ROWS:  # Their places need not be stored.
+        if len(values) > FEW_ROWS:  # Their places need not be stored.
             bounds = self.places(column_bounds(values) if ends is None else ends)
             if (n_keys := count_keys(bounds)) < _KEY_LIMIT:
                 cell_of_row, rows = _rank(self.keys(values, bounds), n_keys)

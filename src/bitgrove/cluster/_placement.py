@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bitgrove._core.density import cells as kernel
-from bitgrove.cluster._grid import Cells, Lattice, column_bounds, count_keys, weigh_cells
-
-_FEW_ROWS = 256
+from bitgrove.cluster._grid import FEW_ROWS, Cells, Lattice, column_bounds, count_keys, weigh_cells
 
 
 class Placement(NamedTuple):
@@ -33,7 +31,7 @@ class Placement(NamedTuple):
 
 def place(lattice: Lattice, values: np.ndarray, ends: np.ndarray | None = None) -> Placement:
     """Place one or more rows. ``ends`` are their `column_bounds`, if those are known."""
-    if len(values) > _FEW_ROWS:
+    if len(values) > FEW_ROWS:
         ends = column_bounds(values) if ends is None else ends
         bounds = lattice.places(ends)
         # With no more places than rows, every place can have a key and a count of its own.

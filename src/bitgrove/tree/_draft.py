@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from bitgrove._core.tree import multiway
 from bitgrove._input import Table
 from bitgrove._threads import Pool
+from bitgrove.tree._conditions import groups
 from bitgrove.tree._growing import check_level_table
 from bitgrove.tree._nodes import COLUMN_SHIFT, SPLIT, Kind, Nodes, pairs_of, ranges, thresholds_of
 from bitgrove.tree._nominal import known_values, midpoints
@@ -143,10 +144,7 @@ class Draft:
 
 def _by_column(twigs: np.ndarray, nodes: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """The nodes, grouped by the column that they test."""
-    columns = twigs["column"][nodes]
-    grouped, sizes = nodes[columns.argsort(kind="stable")], np.bincount(columns)
-    ends = sizes.cumsum()
-    return [(j, grouped[ends[j] - sizes[j] : ends[j]]) for j in sizes.nonzero()[0].tolist()]
+    return [(j, nodes[places]) for j, places in groups(twigs["column"][nodes])]
 
 
 def _write_branches(
