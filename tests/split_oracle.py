@@ -5,6 +5,8 @@ from itertools import combinations
 import numpy as np
 from scipy.special import xlogy
 
+from bitgrove.tree._nodes import Kind
+
 
 def cost(criterion, y, w):
     """Weight times impurity, averaged over the outputs."""
@@ -73,3 +75,12 @@ def check_every_node(tree, given, X, y, w, categorical=()):
             continue
         children = passes[[arrays.children_left[node], arrays.children_right[node]]]
         assert abs(sum(cost(criterion, y[s], w[s]) for s in children) - least) <= margin
+
+
+def right_levels(tree, node):
+    """The category codes that a categorical split sends right."""
+    split = tree.splits[node]
+    if split["rule"] >> 1 & 7 == Kind.LEVEL_MASK:
+        return np.flatnonzero(split["test"] >> np.arange(64, dtype=np.uint64) & 1)
+    start, size = tree.pairs[node]
+    return tree.levels[start : start + size]

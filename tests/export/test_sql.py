@@ -177,7 +177,7 @@ def test_bad_arguments_are_named(monkeypatch):
     for model, arguments, message in [
         (fitted("cart"), {"dialect": "oracle"}, "dialect must be"),
         (fitted("cart"), {"output": "proba"}, "label must be one of"),
-        (fitted("cart"), {"feature_names": ["a"]}, "a name for each of 9"),
+        (fitted("cart"), {"feature_names": ["a"]}, "1 names, and there are 9 columns"),
         (fitted("forest"), {"output": "leaf"}, "Export each of its estimators_"),
         (fitted("regressor"), {"output": "proba"}, "no probabilities"),
         (KMeans(), {}, "not KMeans"),

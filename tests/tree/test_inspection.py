@@ -59,6 +59,9 @@ def test_tree_refuses_to_misstate_a_categorical_split():
 
 
 def test_tree_refuses_edits_that_would_change_nothing():
-    arrays = DecisionTreeRegressor().fit([[0], [1]], [0, 1]).tree_
+    tree = DecisionTreeRegressor().fit([[0], [1]], [0, 1])
+    arrays = tree.tree_
+    with pytest.raises(AttributeError, match="read-only"):
+        tree.tree_ = DecisionTreeRegressor().fit([[0]], [0]).tree_
     with pytest.raises(ValueError, match="read-only"):
         arrays.value[1] = 5

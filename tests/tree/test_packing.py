@@ -20,6 +20,7 @@ from bitgrove.tree import DecisionTreeRegressor
 from bitgrove.tree._nodes import Kind
 from bitgrove.tree._packed import Packed
 from random_tables import CRITERIA, make_tree, random_columns, random_targets, random_weights
+from split_oracle import right_levels
 
 pytestmark = [
     pytest.mark.kernel,
@@ -82,7 +83,7 @@ def test_unpacking_restores_the_tree_as_grown(seed, criterion, n_outputs):
     numeric = b.kinds == Kind.THRESHOLD
     assert_array_equal(a.splits[numeric], b.splits[numeric])
     for node in np.flatnonzero(~numeric & ~b.is_leaf):
-        assert_array_equal(a.right_levels(node), b.right_levels(node))
+        assert_array_equal(right_levels(a, node), right_levels(b, node))
     assert_array_equal(a.n_rows, b.n_rows)
     assert_allclose(a.weights, b.weights, rtol=1e-12)
     assert_allclose(a.impurities, b.impurities, rtol=1e-9, atol=1e-12)

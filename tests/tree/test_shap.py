@@ -23,6 +23,7 @@ from bitgrove.tree import (
 from bitgrove.tree._nodes import Kind
 from bitgrove.tree._wide import prediction_source
 from mixed_tables import mixed_table
+from split_oracle import right_levels
 
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:.*(unseen|not seen)")]
 
@@ -67,7 +68,7 @@ def child_taken(tree, node, row):
     if tree.kinds[node] == Kind.THRESHOLD:
         return first + (value > tree.thresholds[node])
     if tree.kinds[node] != Kind.BRANCHES:
-        return first + (value in tree.right_levels(node))
+        return first + (value in right_levels(tree, node))
     start, size = tree.pairs[node]
     listed = tree.levels[start + 2 : start + 2 + tree.levels[start + 1]].tolist()
     if listed:

@@ -8,6 +8,7 @@ from bitgrove._input.estimator import TableEstimator
 from bitgrove._input.frames import make_table
 from bitgrove._input.reading import read_further, read_like, read_table
 from bitgrove._input.schema import ColumnType, Schema
+from bitgrove._input.sparse import require_dense
 from bitgrove._input.table import Table, Ticks
 from bitgrove._input.targets import read_labels, read_targets, read_weights
 
@@ -24,4 +25,5 @@ __all__ = [
     "read_table",
     "read_targets",
     "read_weights",
+    "require_dense",
 ]

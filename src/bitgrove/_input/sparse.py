@@ -9,6 +9,13 @@ from bitgrove._core.input.compressed import is_canonical
 from bitgrove._input.columns import complex_error, has_large_integers
 
 
+def require_dense(X: Any, owner: str, other_way: str = "", argument: str = "X") -> None:
+    """``other_way`` ends the advice, as in "use DBSCAN"."""
+    if sparse.issparse(X):
+        advice = f"Pass {argument}.toarray()" + (other_way and f", or {other_way}")
+        raise TypeError(f"{argument} is sparse, but {owner} needs dense data. {advice}.")
+
+
 def read_sparse(X: Any) -> Any:
     """A canonical CSR or CSC of floats, which shares the arrays of ``X`` where it can."""
     if X.dtype.kind == "c":

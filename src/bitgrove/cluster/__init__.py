@@ -14,12 +14,13 @@ from bitgrove.cluster._dbscan import DBSCAN
 from bitgrove.cluster._denclue import DENCLUE
 from bitgrove.cluster._describe import describe_clusters
 from bitgrove.cluster._diana import DivisiveClustering
-from bitgrove.cluster._kmeans import KMeans, kmeans_plusplus
+from bitgrove.cluster._kmeans import KMeans
 from bitgrove.cluster._kmedians import KMedians
 from bitgrove.cluster._kmedoids import KMedoids
 from bitgrove.cluster._linkage import linkage
 from bitgrove.cluster._minibatch import MiniBatchKMeans
 from bitgrove.cluster._optics import OPTICS
+from bitgrove.cluster._seeding import kmeans_plusplus
 from bitgrove.cluster._som import SelfOrganizingMap
 from bitgrove.cluster._sting import STING
 from bitgrove.cluster._wavecluster import WaveCluster

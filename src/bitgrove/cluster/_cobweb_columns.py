@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from bitgrove._input import Schema, Table, read_like, read_weights
+from bitgrove._input import Schema, Table, read_like, read_weights, require_dense
 from bitgrove._input.schema import CATEGORY_KINDS, TIME_KINDS, object_array
 from bitgrove._input.sources import open_table
 from bitgrove._input.ticks import narrow
@@ -33,8 +32,7 @@ def first_ticks(table: Table) -> dict[int, int]:
 
 def read_rows(table: Table, origins: dict[int, int]) -> np.ndarray:
     """A copy of a table's rows."""
-    if sparse.issparse(table.matrix):
-        raise TypeError("X is sparse, but Cobweb needs dense data. Pass X.toarray().")
+    require_dense(table.matrix, "Cobweb")
     given = np.array(table.columns, np.float64).T if table.matrix is None else table.matrix
     rows = np.array(given, np.float64, order="C")
     for j, (values, missing) in table.ticks.items():

@@ -17,15 +17,12 @@ from bitgrove._core.distance.points import load_kernel
 from bitgrove._threads import Pool
 from bitgrove.cluster._curve import curve_order
 from bitgrove.cluster._nearest import nearest_items
-from bitgrove.cluster._spaces import MeasuredSpace, Quorum, Space
-from bitgrove.distance._kdtree import GROUP, KDTree, build_seconds
+from bitgrove.cluster._quorum import Quorum
+from bitgrove.cluster._spaces import MeasuredSpace, Space
+from bitgrove.distance._kdtree import GROUP, LIKELY_COLUMNS, SURE_COLUMNS, KDTree, build_seconds
 from bitgrove.distance._metric import DenseRows
 from bitgrove.distance._question import Consumer, Pairs
 
-# In so few columns a tree always prunes well.
-_SURE_COLUMNS = 4
-# Beyond this, a tree is tried only if building it costs a small share of a scan.
-_LIKELY_COLUMNS = 10
 _PROBED_LEAVES = 8
 _FIRST_BAND = 128
 _BAND_PER_ROOT = 12
@@ -63,19 +60,19 @@ def _cluster_on_tree(
     values = space.items.values
     n_rows, n_columns = values.shape
     building, scanning = build_seconds(n_rows, n_columns), _scan_seconds(space)
-    if n_columns > _LIKELY_COLUMNS and building > 0.15 * scanning:
+    if n_columns > LIKELY_COLUMNS and building > 0.15 * scanning:
         return False
     radius = eps if space.metric.squared_factor is None else eps**0.5
     kernel = load_kernel("density.leaves", values.dtype)
     with Pool(space.n_jobs, 3 * building) as pool:
-        leaf_size = 2 * GROUP if n_columns <= _SURE_COLUMNS else 4 * GROUP
+        leaf_size = 2 * GROUP if n_columns <= SURE_COLUMNS else 4 * GROUP
         order = curve_order(values, leaf_size, radius, pool)
         tree = KDTree(values, pool, leaf_size, order)
         n_leaves = -(-n_rows // tree.leaf_size)
         weights = None if quorum.weights is None else quorum.weights.take(tree.order)
         job = kernel.Clustering(tree, space.norm, space.to_norm(eps), weights, quorum.needed, *out)
         seconds = building
-        if n_columns > _SURE_COLUMNS:
+        if n_columns > SURE_COLUMNS:
             leaves = np.unique(np.arange(_PROBED_LEAVES) * n_leaves // _PROBED_LEAVES)
             work = [job.run(kernel.Step.PROBE, pool.checkpoint, at, at + 1) for at in leaves]
             seconds += float(np.mean(work)) * n_leaves * (1e-8 + values[0].nbytes * 4e-10)

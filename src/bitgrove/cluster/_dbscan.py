@@ -14,16 +14,10 @@ from bitgrove._input import read_table, read_weights
 from bitgrove._state import Record
 from bitgrove._warnings import warn
 from bitgrove.cluster._core_points import find_clusters, settle_ties
-from bitgrove.cluster._item_centres import CentreColumns, _as_given
-from bitgrove.cluster._spaces import (
-    DensityEstimator,
-    GraphSpace,
-    Quorum,
-    Space,
-    core_distances,
-    read_graph,
-)
-from bitgrove.cluster._values import user_table
+from bitgrove.cluster._density_estimator import DensityEstimator
+from bitgrove.cluster._given_items import CentreColumns, as_given
+from bitgrove.cluster._quorum import Quorum, core_distances
+from bitgrove.cluster._spaces import GraphSpace, Space, read_graph
 from bitgrove.distance._given import PrecomputedMetric
 from bitgrove.distance._metric import DenseRows
 from bitgrove.distance._question import Question
@@ -220,7 +214,7 @@ class DBSCAN(DensityEstimator):
         self._check_fitted()
         given = self._given_cores
         if isinstance(given, CentreColumns):
-            return user_table(given.columns, self._schema, given.library)
+            return given.to_table(self._schema)
         return given.to_matrix() if isinstance(given, SparseCores) else given
 
     def _check_state(self) -> None:
@@ -264,7 +258,7 @@ def _copy_given(space: Space, X: Any, rows: np.ndarray) -> Any:
     if isinstance(space.metric, PrecomputedMetric):
         return None
     if not issparse(X):
-        return _as_given(X, space.metric, rows)
+        return as_given(X, space.metric, rows)
     matrix = read_table(X).to_numeric("DBSCAN").tocsr()[rows]
     return SparseCores(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])
 

@@ -5,10 +5,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.utils import check_scalar
 
-from bitgrove._input import make_table, read_table
+from bitgrove._input import make_table, read_table, require_dense
 from bitgrove._input.schema import object_array
 from bitgrove._interrupt import interruptible
 from bitgrove._threads import Pool
@@ -104,8 +103,7 @@ def describe_clusters(
     check_scalar(max_depth, "max_depth", Integral, min_val=1)
     if digits is not None:
         check_scalar(digits, "digits", Integral, min_val=1, max_val=17)
-    if issparse(X):
-        raise TypeError("X is sparse. Pass the columns to describe as a dense array or a frame.")
+    require_dense(X, "describe_clusters", "only the columns to describe")
     table = read_table(X, categorical_features)
     words = Wording(table.schema, find_language(language))
     names, clusters = name_clusters(labels, table.n_rows)

@@ -4,12 +4,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bitgrove._checks import require, require_indices
-from bitgrove._input import Table, TableEstimator, read_weights
+from bitgrove._input import Table, TableEstimator, read_weights, require_dense
 from bitgrove._input.parameters import read_floats
 from bitgrove.cluster._grid import Cells, Lattice, pick_rows
 from bitgrove.cluster._placement import Placement, place
@@ -55,10 +54,7 @@ class GridModel(ClusterMixin, TableEstimator):
 
 
 def dense_numbers(table: Table, owner: str, finite: bool = True) -> np.ndarray:
-    if issparse(table.matrix):
-        raise TypeError(
-            f"X is sparse, but {owner} needs dense data. Pass X.toarray(), or use DBSCAN."
-        )
+    require_dense(table.matrix, owner, "use DBSCAN")
     return table.to_numeric(owner, finite, any_order=True)
 
 

@@ -5,10 +5,7 @@ from typing import Any, ClassVar, Self
 from bitgrove._docstrings import NUMERIC_ROWS, shares_parameters
 from bitgrove.cluster._centres import NumericCentreModel, warn_of_empty_clusters
 from bitgrove.cluster._lloyd import Clustering, best_run, lloyd
-from bitgrove.cluster._seeding import kmeans_plusplus
 from bitgrove.cluster._starts import CONSTRAINTS, SPEED_HINTS, fitting
-
-__all__ = ["KMeans", "kmeans_plusplus"]
 
 
 class KMeans(NumericCentreModel):

@@ -16,9 +16,10 @@ from bitgrove._checks import require, require_array, require_indices, require_wi
 from bitgrove._core.density import steep
 from bitgrove._docstrings import ITEMS, shares_parameters
 from bitgrove._warnings import warn
+from bitgrove.cluster._density_estimator import DensityEstimator
 from bitgrove.cluster._dissimilarities import in_double
 from bitgrove.cluster._reachability import Ordering, order_points
-from bitgrove.cluster._spaces import DensityEstimator, MeasuredSpace, Space
+from bitgrove.cluster._spaces import MeasuredSpace, Space
 
 _COUNT = Interval(Integral, 2, None, closed="left")
 _RADIUS = Interval(Real, 0, None, closed="both")

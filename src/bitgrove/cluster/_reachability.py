@@ -9,7 +9,8 @@ from bitgrove._core.density import reachability
 from bitgrove._memory import usable_bytes
 from bitgrove._threads import Pool, checkpoint
 from bitgrove.cluster._pruning_trial import MOST_TREE_COLUMNS
-from bitgrove.cluster._spaces import GraphSpace, MeasuredSpace, Quorum, Space, core_distances
+from bitgrove.cluster._quorum import Quorum, core_distances
+from bitgrove.cluster._spaces import GraphSpace, MeasuredSpace, Space
 from bitgrove.distance._blocks import full_matrix
 from bitgrove.distance._given import GivenRows, PrecomputedMetric
 from bitgrove.distance._kdtree import GROUP, KDTree, build_seconds

@@ -21,7 +21,8 @@ _WHOLE_TILES = 24  # A multiple of every tile's height.
 _TALL_BLOCK = 3 * TARGET_STEP
 # Copying a distance across the diagonal takes about this long.
 _MIRROR_SECONDS = 1.2e-9
-_SLOW_SECONDS = 3e-7
+# A pair that takes longer outweighs the cost of copying its items, or of one more block.
+SLOW_SECONDS = 3e-7
 
 _Fill = Callable[[np.ndarray], None]
 
@@ -136,7 +137,7 @@ def _cover(
     work = n_rows * n_columns * seconds
     if (
         work < INLINE_SECONDS / 4
-        and seconds < _SLOW_SECONDS
+        and seconds < SLOW_SECONDS
         and (diagonal is None or n_rows <= _TALL_BLOCK)
     ):
         check_n_jobs(n_jobs)
@@ -177,9 +178,9 @@ def _band_shape(
     n_rows: int, n_columns: int, n_pairs: int, seconds: float, halved: bool
 ) -> tuple[int, int]:
     """About ``n_pairs``. If ``halved``, the height divides `TARGET_STEP` or is a multiple."""
-    if seconds > 10 * _SLOW_SECONDS:
+    if seconds > 10 * SLOW_SECONDS:
         height = 1
-    elif seconds > _SLOW_SECONDS:
+    elif seconds > SLOW_SECONDS:
         # Low bands waste little below the diagonal, but fill few tiles of very wide rows.
         height = (8 if n_rows < 256 else 32) if halved else _WHOLE_TILES
     else:

@@ -11,7 +11,7 @@ from bitgrove._checks import require, require_array, require_type
 from bitgrove._core.mixed import FORMULAS
 from bitgrove._core.mixed import codes as kernel
 from bitgrove._core.mixed.panels import to_panels
-from bitgrove._input import Schema, Table, read_like, read_table
+from bitgrove._input import Schema, Table, read_like, read_table, require_dense
 from bitgrove.distance._bits import (
     FEW_ITEMS,
     BitRows,
@@ -148,11 +148,9 @@ class HammingMetric(Metric):
         """The rows, and a metric that also knows their new categories."""
         if self.schema is None:
             return self, _narrow(_read_strings(X, self.n_columns, argument))
-        if issparse(X):
-            raise TypeError(
-                f"{argument} is sparse, but metric={self.name!r} was set up on dense rows. Pass "
-                f"{argument}.toarray()."
-            )
+        require_dense(
+            X, f"metric={self.name!r}, as it was set up on dense rows,", argument=argument
+        )
         extend = not self.schema.is_numeric
         table = read_like(X, self.schema, f"metric={self.name!r}", extend, argument)
         metric = replace(self, schema=table.schema) if extend else self

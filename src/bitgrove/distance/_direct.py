@@ -16,7 +16,7 @@ from bitgrove.distance._blocks import new_matrix
 from bitgrove.distance._formulas import DISTANCES, SIMILARITIES, compile_formula, vector_kernel
 from bitgrove.distance._sets import SET_METRICS, measure_small
 from bitgrove.distance._strings import measure_few_words
-from bitgrove.distance._vectors import settle_parameter
+from bitgrove.distance._vectors import SCALED_METRICS, settle_parameter
 from bitgrove.distance._vocabulary import ALIASES
 
 # With more values than this on the shorter side, it would not stay in the cache.
@@ -32,10 +32,10 @@ _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 def _find_measures(name: str, similarity: bool, p: float | None = None) -> dict[np.dtype, Any]:
     """The kernel's measure for each type, unless the metric depends on the data."""
     name, formulas = ALIASES.get(name, name), SIMILARITIES if similarity else DISTANCES
-    if name not in formulas or name in ("seuclidean", "mahalanobis", "covariance"):
+    if name not in formulas or name in (*SCALED_METRICS, "covariance"):
         return {}
     kind, parameter = settle_parameter(name, {} if p is None else {"p": p})
-    formula = formulas[kind]._replace(parameter=parameter)
+    formula = formulas[kind]._replace(parameter=parameter) if parameter else formulas[kind]
     return {dtype: compile_formula(formula, dtype) for dtype in (_SINGLE, _DOUBLE)}
 
 

@@ -15,7 +15,7 @@ from bitgrove._input import TableEstimator, read_like
 from bitgrove._lazy import cached_property
 from bitgrove._threads import check_n_jobs
 from bitgrove.distance._blocks import full_matrix
-from bitgrove.distance._gower_scales import OWNER, GowerScales, learn_scales, require_dense
+from bitgrove.distance._gower_scales import OWNER, GowerScales, learn_scales, refuse_sparse
 from bitgrove.distance._metric import Items, Metric, Resolved, Targets, check_parameters
 
 _WAY_OUT = "Pass the rows in batches, or give the fitted metric_ to nearest_neighbors."
@@ -72,7 +72,7 @@ class GowerMetric(Metric):
     name = "gower"
 
     def read(self, X: Any, argument: str = "X") -> GowerRows:
-        require_dense(X, argument)
+        refuse_sparse(X, argument)
         table = read_like(X, self.scales.schema, OWNER, argument=argument)
         return GowerRows(self.scales.scale(table))
 

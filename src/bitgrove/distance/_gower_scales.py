@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from bitgrove._checks import require, require_array, require_indices, require_within
-from bitgrove._input import Schema, Table, Ticks, read_like, read_table
+from bitgrove._input import Schema, Table, Ticks, read_like, read_table, require_dense
 from bitgrove._input.parameters import read_floats
 from bitgrove._input.schema import CATEGORY_KINDS, object_array
 from bitgrove._input.selection import align, find_column, select_categorical, select_columns
@@ -93,12 +92,9 @@ class GowerScales(Record):
         require(self.origins.keys() == self.schema.wide, "the origins do not fit the columns")
 
 
-def require_dense(X: Any, argument: str) -> None:
-    if issparse(X):
-        raise TypeError(
-            f"{argument} is sparse, but Gower needs a dense table. Pass {argument}.toarray(), or "
-            "use metric='manhattan' or 'jaccard', which take sparse input."
-        )
+def refuse_sparse(X: Any, argument: str) -> None:
+    other_way = "use metric='manhattan' or 'jaccard', which take sparse input"
+    require_dense(X, "Gower", other_way, argument)
 
 
 def learn_scales(
@@ -109,8 +105,8 @@ def learn_scales(
     asymmetric_features: Any = None,
 ) -> tuple[GowerScales, list[Table]]:
     """The scales of X and Y together, and those tables. Parameters refer to the columns of X."""
-    require_dense(X, "X")
-    require_dense(Y, "Y")
+    refuse_sparse(X, "X")
+    refuse_sparse(Y, "Y")
     source = open_table(X)
     column_weights = _read_weights(weights, source)
     categorical = _to_mask(select_categorical(categorical_features, source), source)

@@ -19,6 +19,10 @@ from bitgrove._threads import Pool
 
 # The children of a node, and the points that are measured together.
 GROUP = 16
+# A tree always prunes well in so few columns. In more, it does if the rows lie near a surface.
+SURE_COLUMNS = 4
+# Beyond this, a tree is tried only if building it costs a small share of a scan.
+LIKELY_COLUMNS = 10
 _NODE_FIELDS = 5
 # Putting so many rows in order is a task of some tens of milliseconds.
 _MOST_TASK_ROWS = 1 << 18

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -20,7 +19,7 @@ from tqdm import tqdm
 from bitgrove._checks import require_array
 from bitgrove._core import margins
 from bitgrove._docstrings import DENSE_ROWS, NEW_ROWS, shares_parameters
-from bitgrove._input import Table, TableEstimator, read_labels, read_table
+from bitgrove._input import Table, TableEstimator, read_labels, read_table, require_dense
 from bitgrove._linalg import product
 from bitgrove._memory import require_memory
 from bitgrove._threads import Pool
@@ -245,10 +244,7 @@ def _pair_seconds(n_rows: int, n_components: int) -> float:
 
 
 def _dense_numbers(table: Table) -> np.ndarray:
-    if issparse(table.matrix):
-        raise TypeError(
-            "X is sparse, but LMNN needs dense data. Reduce it with TruncatedSVD first."
-        )
+    require_dense(table.matrix, "LMNN", "reduce it with TruncatedSVD first")
     return table.to_numeric("LMNN").astype(np.float64, copy=False)
 
 

@@ -7,14 +7,13 @@ import numpy as np
 from bitgrove._core.distance.points import load_kernel
 from bitgrove._docstrings import shares_parameters
 from bitgrove._threads import Pool
-from bitgrove.distance._blocks import condensed_matrix, full_matrix
+from bitgrove.distance._blocks import SLOW_SECONDS, condensed_matrix, full_matrix
 from bitgrove.distance._direct import measure_directly
 from bitgrove.distance._vocabulary import resolve
 
 WAY_OUT = "Pass the rows in batches, or use nearest_neighbors or radius_neighbors."
 # Up to this many rows, the half of a square that is not needed costs less than avoiding it.
 _SMALL_SQUARE = 64
-_SLOW_SECONDS = 3e-7
 
 
 def pairwise_distances(
@@ -139,5 +138,5 @@ def paired_distances(
 
     # Sharing out the items means copying them, which only slow metrics win back.
     with Pool(n_jobs, seconds) as pool:
-        slow = seconds > len(items) * _SLOW_SECONDS
+        slow = seconds > len(items) * SLOW_SECONDS
         return np.concatenate(pool.map_ranges(measure, len(items), seconds if slow else 0))

@@ -17,15 +17,12 @@ import numpy as np
 
 from bitgrove._limits import require_shape
 from bitgrove._threads import Pool
-from bitgrove.distance._kdtree import build_seconds
+from bitgrove.distance._kdtree import LIKELY_COLUMNS, SURE_COLUMNS, build_seconds
 from bitgrove.distance._proxy import Proxy
 from bitgrove.distance._question import Consumer, Lists, NeedsChecking, Question
 from bitgrove.distance._scan import Scan
 from bitgrove.distance._tree_search import TreeSearch
 
-# A tree always prunes well in so few columns. In more, it does if the rows lie near a surface.
-_SURE_COLUMNS = 4
-_LIKELY_COLUMNS = 10
 _MOST_TREE_COLUMNS = 128
 # A tree fetches its leaves anew for each query, and takes 2 to 9 times as long as it estimates.
 # A scan of codes is about as hopeful, but one of tiles is right.
@@ -79,7 +76,7 @@ def _choose_tree(scan: Scan, radius: float, pool: Pool) -> TreeSearch | None:
     if scan.question.norm is None:
         return None
     n_columns, seconds = scan.question.items.values.shape[1], scan.query_seconds()
-    stake = 1 if n_columns <= _SURE_COLUMNS else 0.4 if n_columns <= _LIKELY_COLUMNS else 0.05
+    stake = 1 if n_columns <= SURE_COLUMNS else 0.4 if n_columns <= LIKELY_COLUMNS else 0.05
     cost = build_seconds(scan.n_targets, n_columns)
     if n_columns > _MOST_TREE_COLUMNS or cost > stake * scan.n_queries * seconds:
         return None
@@ -87,4 +84,4 @@ def _choose_tree(scan: Scan, radius: float, pool: Pool) -> TreeSearch | None:
         raise NeedsChecking
     tree = TreeSearch(scan.question, pool)
     seconds /= 1 if scan.coded else _TILE_ADVANTAGE
-    return tree if n_columns <= _SURE_COLUMNS or tree.is_quicker(seconds, scan.k, radius) else None
+    return tree if n_columns <= SURE_COLUMNS or tree.is_quicker(seconds, scan.k, radius) else None

@@ -43,6 +43,8 @@ _PARAMETERS = {
     "nan_euclidean": ("missing_values",),
     "psi": ("min_share",),
 }
+# These learn their scales from the rows, unless they are given.
+SCALED_METRICS = "seuclidean", "mahalanobis"
 _NORMS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": inf}
 _NORM_NAMES = {p: name for name, p in _NORMS.items()}
 
@@ -98,7 +100,7 @@ class VectorMetric(TypedMetric):
     @property
     def _norm(self) -> float:
         """The p of a p-norm, or else 0."""
-        if self.kind in ("seuclidean", "mahalanobis"):
+        if self.kind in SCALED_METRICS:
             return 2.0
         return self.parameter if self.kind == "minkowski" else _NORMS.get(self.kind, 0.0)
 
@@ -338,7 +340,7 @@ def build(name: str, params: dict[str, Any], X: Any, Y: Any) -> Resolved:
             "longitude, in radians."
         )
     metric = VectorMetric(kind, schema, type_name, parameter, missing_value=missing_value)
-    if kind in ("seuclidean", "mahalanobis") or params.get("w") is not None:
+    if kind in SCALED_METRICS or params.get("w") is not None:
         metric = replace(metric, scaling=_find_scaling(metric, params, samples))
     return _with_samples(metric, samples)
 

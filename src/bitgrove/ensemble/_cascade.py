@@ -19,9 +19,10 @@ from bitgrove._limits import REPEATS, TREE_TABLE
 from bitgrove.ensemble._extra_trees import ExtraTreesClassifier
 from bitgrove.ensemble._layer import FoldForest, Folds, widen, widen_schema
 from bitgrove.ensemble._random_forest import RandomForestClassifier
+from bitgrove.tree._class_weights import combine_weights
 from bitgrove.tree._plan import Plan, make_plan
 from bitgrove.tree._scores import Classifier
-from bitgrove.tree._targets import Targets, class_targets, combine_weights
+from bitgrove.tree._targets import Targets, class_targets
 
 _TREE_PARAMETERS = ("criterion", "max_depth", "min_samples_leaf", "max_features")
 _BORROWED = (*_TREE_PARAMETERS, "categorical_features", "n_jobs", "random_state", "verbose")

@@ -10,8 +10,9 @@ import numpy as np
 
 from bitgrove._input import Table
 from bitgrove.ensemble._bootstrap import Bootstrap, require_known_rows
+from bitgrove.tree._class_weights import balancing_weights
 from bitgrove.tree._nodes import Nodes
-from bitgrove.tree._targets import Targets, balancing_weights, held_out_targets
+from bitgrove.tree._targets import Targets, held_out_targets
 
 _MOST_WITNESSES = 32
 _ROUNDING = 1e-11

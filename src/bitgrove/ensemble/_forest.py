@@ -24,13 +24,14 @@ from bitgrove.ensemble._out_of_bag import OutOfBag
 from bitgrove.ensemble._proximity import Proximity
 from bitgrove.tree._attribution import Attributing
 from bitgrove.tree._cart import BaseDecisionTree
+from bitgrove.tree._class_weights import balancing_weights, combine_weights
 from bitgrove.tree._growing import grow_trees
 from bitgrove.tree._model import TreeModel
 from bitgrove.tree._nodes import Nodes
 from bitgrove.tree._paths import first_nodes, mark_paths
 from bitgrove.tree._plan import GROWTH_CONSTRAINTS, Plan, make_plan
 from bitgrove.tree._pruning_path import PruningPath
-from bitgrove.tree._targets import Targets, balancing_weights, combine_weights
+from bitgrove.tree._targets import Targets
 from bitgrove.tree._wide import settle_cuts
 
 _SECONDS_PER_VALUE = 3e-8  # in one tree, for each row and candidate column

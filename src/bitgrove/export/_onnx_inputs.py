@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
-from bitgrove._input import Table
+from bitgrove._input import Table, require_dense
 from bitgrove._input.schema import CATEGORY_KINDS, object_array
 from bitgrove.export._graph import Graph
 from bitgrove.export._subject import Subject
@@ -28,8 +27,7 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, np.ndarray]:
     dict of arrays
     """
     subject = Subject.of(model, 0)
-    if issparse(X):
-        raise TypeError("X is sparse, and an ONNX model takes dense inputs. Pass X.toarray().")
+    require_dense(X, "an ONNX model")
     table = model._read(X)
     if subject.schema.is_numeric:
         return {"X": np.column_stack(table.columns).astype(np.float64, copy=False)}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bitgrove._lettering import read_names
 from bitgrove.export._cases import Cases, divided_shares
 from bitgrove.export._dialects import DIALECTS, Dialect, InexpressibleError
 from bitgrove.export._predicates import Predicates
@@ -171,9 +172,7 @@ def _read_names(names: Any, subject: Subject) -> list[str]:
     n_columns = subject.schema.n_columns
     if names is None:
         return list(map(subject.schema.label, range(n_columns)))
-    if isinstance(names, str | dict) or not hasattr(names, "__len__") or len(names) != n_columns:
-        raise ValueError(f"feature_names must list a name for each of {n_columns} columns.")
-    return list(map(str, names))
+    return list(map(str, read_names(names, "feature_names", n_columns, "columns")))
 
 
 def _find_class(subject: Subject, label: Any) -> int:

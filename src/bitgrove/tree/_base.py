@@ -13,23 +13,32 @@ from bitgrove._input import Table, read_weights
 from bitgrove._lazy import cached_property
 from bitgrove.tree._arrays import TreeArrays
 from bitgrove.tree._attribution import Attributing
+from bitgrove.tree._class_weights import combine_weights
 from bitgrove.tree._drawing.exports import export_svg
 from bitgrove.tree._model import TreeModel
 from bitgrove.tree._paths import mark_paths
 from bitgrove.tree._plan import NUMBER_CRITERIA
 from bitgrove.tree._pruning import find_links, held_out_losses, last_within, reduce_errors
 from bitgrove.tree._readable import Readable
-from bitgrove.tree._targets import Targets, combine_weights, held_out_targets
+from bitgrove.tree._targets import Targets, held_out_targets
 
 CROSS_VALIDATION_STATE = ("ccp_alpha_", "_pruning_path")
 
 
 class BaseTree(Readable, Attributing):
-    _derived = (*TreeModel._derived, "tree_")
+    _derived = (*TreeModel._derived, "_arrays")
 
-    @cached_property
+    @property
     def tree_(self) -> TreeArrays:
         """The tree under scikit-learn's array names."""
+        return self._arrays
+
+    @tree_.setter
+    def tree_(self, _: Any) -> None:
+        raise AttributeError("tree_ is read-only. To change the tree, call prune or fit again.")
+
+    @cached_property
+    def _arrays(self) -> TreeArrays:
         self._check_fitted()
         return TreeArrays(self._trees[0], self._schema, self._classes, self.n_outputs_)
 
@@ -80,7 +89,7 @@ class BaseTree(Readable, Attributing):
         losses = held_out_losses(
             nodes,
             self._classes,
-            NUMBER_CRITERIA.get(getattr(self, "criterion", ""), 0),
+            NUMBER_CRITERIA.get(self._loss_name, 0),
             leaves,
             targets.values[rows],
             weights[rows] * shares,
@@ -120,7 +129,7 @@ class BaseTree(Readable, Attributing):
         """Targets numbered as the fitted ones, and weights. A row of a new class gets none."""
         weights = read_weights(sample_weight, n_rows)
         weights = np.ones(n_rows) if weights is None else weights / weights.max()
-        targets = held_out_targets(y, n_rows, self._classes, getattr(self, "criterion", ""))
+        targets = held_out_targets(y, n_rows, self._classes, self._loss_name)
         self._check_outputs(targets)
         if self._classes is None:
             return targets, weights

@@ -15,6 +15,7 @@ from bitgrove._input import Table, make_table, read_table, read_weights
 from bitgrove._limits import TREE_TABLE
 from bitgrove._threads import Pool
 from bitgrove.tree._base import CROSS_VALIDATION_STATE, BaseTree
+from bitgrove.tree._class_weights import combine_weights
 from bitgrove.tree._column_splits import split_each_column
 from bitgrove.tree._cross_validation import Fold, cross_validate, make_folds, select_alpha
 from bitgrove.tree._growing import grow_trees
@@ -25,7 +26,7 @@ from bitgrove.tree._parameter_docs import CLASSIFYING, GROWING, REGRESSING, TREE
 from bitgrove.tree._plan import CLASS_CRITERIA, GROWTH_CONSTRAINTS, NUMBER_CRITERIA, Plan, make_plan
 from bitgrove.tree._pruning import find_links, in_user_units
 from bitgrove.tree._pruning_path import PruningPath
-from bitgrove.tree._targets import Targets, combine_weights
+from bitgrove.tree._targets import Targets
 from bitgrove.tree._wide import Cuts, prediction_source, settle_cuts
 
 
@@ -152,7 +153,7 @@ class BaseDecisionTree(PruningPath, BaseTree):
 
 @shares_parameters(CLASSIFYING, GROWING, TREE)
 class DecisionTreeClassifier(Classifying, BaseDecisionTree):
-    """A CART classification tree, with the exact best split at every node.
+    """A CART classification tree, which searches every threshold exactly.
 
     It takes tables as they are: strings are categories, and each split learns a side for
     missing values.
@@ -222,7 +223,7 @@ feature_importances_, tree_
 
 @shares_parameters(REGRESSING, GROWING, TREE)
 class DecisionTreeRegressor(Regressing, BaseDecisionTree):
-    """A CART regression tree, with the exact best split at every node.
+    """A CART regression tree, which searches every threshold exactly.
 
     It takes tables as they are: strings are categories, and each split learns a side for
     missing values.

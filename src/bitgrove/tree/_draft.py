@@ -13,6 +13,7 @@ from bitgrove.tree._conditions import groups
 from bitgrove.tree._growing import check_level_table
 from bitgrove.tree._nodes import COLUMN_SHIFT, SPLIT, Kind, Nodes, pairs_of, ranges, thresholds_of
 from bitgrove.tree._nominal import known_values, midpoints
+from bitgrove.tree._plan import UNLIMITED
 from bitgrove.tree._ranks import count_levels, rank_table
 from bitgrove.tree._targets import Targets
 from bitgrove.tree._wide import Cuts
@@ -25,7 +26,6 @@ _TWIG = np.dtype(
     + [(name, "u4") for name in ("first_count", "n_counts", "has_gaps")]
 )
 _COUNT = np.dtype([("weight", "f8"), ("label", np.intp)], align=True)
-_UNLIMITED = 2**31 - 1
 # Divided rows can make a tree far larger than its table, so its size and its work have limits.
 SPARE_BYTES = 2**29
 SPARE_PARTS = 2**28
@@ -36,7 +36,7 @@ class Rules:
     """What the grower needs to know."""
 
     is_c45: bool
-    max_depth: int = _UNLIMITED
+    max_depth: int = UNLIMITED
     min_leaf_rows: int = 1
     min_gain: float = 0.0
     min_cases: float = 0.0

@@ -5,13 +5,12 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
 from bitgrove._core.tree import intervals
 from bitgrove._docstrings import MIXED_ROWS, shares_parameters
-from bitgrove._input import ColumnType, Table
+from bitgrove._input import ColumnType, Table, require_dense
 from bitgrove._input.schema import CATEGORY_KINDS, object_array
 from bitgrove.tree._draft import Draft, Rules
 from bitgrove.tree._multiway import MultiwayTree, declared_classes
@@ -127,11 +126,7 @@ class ID3Classifier(MultiwayTree):
 
 
 def _require_dense(table: Table) -> Table:
-    if issparse(table.matrix):
-        raise TypeError(
-            "X is sparse, but ID3Classifier cuts every value into intervals and needs a dense "
-            "table. Pass X.toarray(), or use C45Classifier."
-        )
+    require_dense(table.matrix, "ID3Classifier", "use C45Classifier")
     return table
 
 

@@ -126,14 +126,6 @@ class Nodes(Record):
         with np.errstate(over="ignore"):
             return np.ldexp(self.impurities, self.impurity_exponent)
 
-    def right_levels(self, node: int) -> np.ndarray:
-        """The category codes that a categorical split sends right."""
-        split = self.splits[node]
-        if split["rule"] >> 1 & 7 == Kind.LEVEL_MASK:
-            return np.flatnonzero(split["test"] >> np.arange(64, dtype=np.uint64) & 1)
-        start, size = self.pairs[node]
-        return self.levels[start : start + size]
-
     def leaf_shares(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A classifier's leaf, class and share, for every class that occurs in a leaf."""
         leaves = np.flatnonzero(self.is_leaf)

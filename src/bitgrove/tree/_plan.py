@@ -17,7 +17,7 @@ CLASS_CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "gain_ratio": 1}
 NUMBER_CRITERIA = {"squared_error": 2, "poisson": 3, "absolute_error": 4}
 _CRITERIA = CLASS_CRITERIA | NUMBER_CRITERIA
 _DERIVABLE = {_CRITERIA[name]: name for name in ("gini", "entropy", "squared_error")}
-_UNLIMITED = 2**31 - 1
+UNLIMITED = 2**31 - 1
 
 GROWTH_CONSTRAINTS: dict[str, Any] = {
     "max_depth": [Interval(Integral, 1, None, closed="left"), None],
@@ -67,8 +67,7 @@ class Plan:
     guard_levels: bool
     missing_strategy: str
     directions: np.ndarray | None
-    # Impurities of the scaled targets, times 2 to this power, are those of the user's.
-    impurity_exponent: int
+    impurity_exponent: int  # as `Targets` gives it
     # None leaves the tree as grown.
     ccp_alpha: float | None
     prune_cost: str
@@ -92,7 +91,7 @@ class Plan:
 def make_plan(model: Any, schema: Schema, targets: Targets, *, in_forest: bool) -> Plan:
     n_rows = len(targets.values)
     max_features = _count_features(model.max_features, schema.n_columns)
-    impurity_exponent = targets.exponent * (2 if model.criterion == "squared_error" else 1)
+    impurity_exponent = targets.impurity_exponent(model.criterion)
     with np.errstate(over="ignore"):
         min_decrease, min_impurity = np.ldexp(
             [float(model.min_impurity_decrease), float(model.min_impurity)], -impurity_exponent
@@ -109,8 +108,8 @@ def make_plan(model: Any, schema: Schema, targets: Targets, *, in_forest: bool) 
     return Plan(
         criterion=_CRITERIA[model.criterion],
         by_ratio=model.criterion == "gain_ratio",
-        max_depth=min(model.max_depth or _UNLIMITED, _UNLIMITED),
-        max_leaves=min(model.max_leaf_nodes or 0, _UNLIMITED),
+        max_depth=min(model.max_depth or UNLIMITED, UNLIMITED),
+        max_leaves=min(model.max_leaf_nodes or 0, UNLIMITED),
         min_split_rows=max(_count_rows(model.min_samples_split, n_rows), 2),
         min_leaf_rows=_count_rows(model.min_samples_leaf, n_rows),
         min_leaf_share=model.min_weight_fraction_leaf,
@@ -130,7 +129,7 @@ def make_plan(model: Any, schema: Schema, targets: Targets, *, in_forest: bool) 
 
 
 def _count_rows(size: float, n_rows: int) -> int:
-    return min(int(size), _UNLIMITED) if isinstance(size, Integral) else math.ceil(size * n_rows)
+    return min(int(size), UNLIMITED) if isinstance(size, Integral) else math.ceil(size * n_rows)
 
 
 def _count_features(max_features: Any, n_columns: int) -> int:

@@ -10,6 +10,7 @@ from sklearn.utils import check_scalar
 from bitgrove._docstrings import NEW_ROWS, shares_parameters
 from bitgrove._input import make_table, read_like, read_weights
 from bitgrove._interrupt import interruptible
+from bitgrove.tree._class_weights import combine_weights
 from bitgrove.tree._conditions import Branches
 from bitgrove.tree._explanations import Narrator
 from bitgrove.tree._languages import find_language
@@ -19,7 +20,7 @@ from bitgrove.tree._nodes import Nodes
 from bitgrove.tree._outcomes import Outcomes, Parts
 from bitgrove.tree._rules import new_scores, training_scores, word_rules
 from bitgrove.tree._split_table import Sample, describe_splits, weights_at
-from bitgrove.tree._targets import Targets, combine_weights, held_out_targets
+from bitgrove.tree._targets import Targets, held_out_targets
 from bitgrove.tree._wide import Cuts
 from bitgrove.tree._wording import Wording
 

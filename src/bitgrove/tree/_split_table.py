@@ -145,7 +145,7 @@ def _measure(sample: Sample, branches: np.ndarray) -> list[float]:
     if targets.classes is None:
         before = _loss(sample.criterion, outputs, shares)
         after = sum(_loss(sample.criterion, outputs[at], shares[at]) for _, at in groups(branches))
-        exponent = targets.exponent * (2 if sample.criterion == "squared_error" else 1)
+        exponent = targets.impurity_exponent(sample.criterion)
         with np.errstate(over="ignore"):
             measures = np.ldexp([before, after, fraction * max(before - after, 0)], exponent)
         return [fraction, *measures]
