@@ -12,7 +12,9 @@ typedef vint vpairs;
 
 /* Add to each lane the products of its two codes with the two in `pair`. */
 SIMD_INLINE vpairs add_pair_products(vpairs total, int32_t pair, vpairs codes) {
-#if NATIVE_PRODUCTS && VECTOR_BYTES == 32
+#if NATIVE_PRODUCTS && VECTOR_BYTES == 64
+    return total + (vpairs)_mm512_madd_epi16(_mm512_set1_epi32(pair), (__m512i)codes);
+#elif NATIVE_PRODUCTS && VECTOR_BYTES == 32
     return total + (vpairs)_mm256_madd_epi16(_mm256_set1_epi32(pair), (__m256i)codes);
 #elif NATIVE_PRODUCTS && VECTOR_BYTES == 16
     return total + (vpairs)_mm_madd_epi16(_mm_set1_epi32(pair), (__m128i)codes);

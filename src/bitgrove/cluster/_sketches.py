@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bitgrove._core import LEVEL, cluster
+from bitgrove._core import cluster
 from bitgrove._core.distance.points import Points
 from bitgrove._threads import Pool
 
@@ -21,9 +21,8 @@ def sketches_pay(points: Points, n_targets: int, n_passes: int) -> bool:
     if points.is_sparse or points.n_rows < _LEAST_ROWS or points.row_bytes < _LEAST_ROW_BYTES:
         return False
     kernel = cluster.sketches
-    # The codes' vectors are at most 256 bits wide, so they gain nothing on 512 of float32.
     return (
-        (points.dtype == np.float64 or (kernel.HALVES_FLOAT32 and LEVEL != "avx512"))
+        (points.dtype == np.float64 or kernel.HALVES_FLOAT32)
         and points.n_columns <= min(_MOST_COLUMNS, kernel.MAX_COLUMNS)
         and points.row_bytes * int(n_targets) >= _LEAST_TARGET_BYTES
         and points.dtype.itemsize * int(n_targets) * int(n_passes) >= _LEAST_COLUMN_BYTES
