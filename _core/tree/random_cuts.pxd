@@ -40,7 +40,7 @@ cdef inline uint32_t last_rank_up_to(
     const RankedColumn* column, const uint32_t* ranks, Py_ssize_t n, double threshold
 ) noexcept nogil:
     """A rank that parts the gathered ranks as the threshold does. Missing values are NaN."""
-    cdef Py_ssize_t i, rank = column.has_missing, half
+    cdef Py_ssize_t i, rank = column.has_missing, half, eighth, n_passed
     if column.value_of == NULL:
         return last_float_up_to(column, threshold)
     if n <= MOST_LOOKED_UP and n < column.n_ranks >> 4:
@@ -48,6 +48,12 @@ cdef inline uint32_t last_rank_up_to(
             rank = max(rank, ranks[i] * (column.value_of[ranks[i]] <= threshold))
         return rank
     n = column.n_ranks - rank
+    while n >= 8:  # Seven probes miss the cache together, where halving would wait for each.
+        eighth, n_passed = n >> 3, 0
+        for i in range(1, 8):
+            n_passed += column.value_of[rank + i * eighth] <= threshold
+        rank += n_passed * eighth
+        n -= 7 * eighth
     while n > 1:
         half = n >> 1
         rank += half * (column.value_of[rank + half] <= threshold)
