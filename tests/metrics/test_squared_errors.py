@@ -48,3 +48,13 @@ def test_a_light_outlier_costs_no_digits(dtype):
     expected = weights @ np.square(errors).sum(axis=1)
     found = sum_of_squared_errors(X, np.zeros(200), sample_weight=weights)
     assert found == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("weights", [None, [1, 1, 1, 0], [1, 1, 1, 1e-300]])
+@pytest.mark.parametrize("labels", [[0, 0, 1, 1], [0, 0, 0, 1]])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_value_that_is_not_finite_is_named(form, weights, labels, value):
+    X = form([[0, 1], [2, 0], [3, 4], [5, value]])
+    with pytest.raises(ValueError, match=r"in row 3, but sum_of_squared_errors needs finite"):
+        sum_of_squared_errors(X, labels, sample_weight=weights)

@@ -96,14 +96,14 @@ class Table:
         else:
             numbers = self.matrix.tocsr()
         if finite:
-            self._require_finite(numbers, owner)
+            self.require_finite(numbers, owner)
         return numbers
 
-    def to_averaged(self, owner: str) -> Any:
+    def to_averaged(self, owner: str, finite: bool = True) -> Any:
         """`to_numeric`, for fitting centres. They are floats, so a slight rounding is no loss."""
         self._require_numbers(owner)
         self.require_float_exact(owner, unless_harmless=True)
-        return self.to_numeric(owner, exact=False)
+        return self.to_numeric(owner, finite, exact=False)
 
     def require_float_exact(self, owner: str, unless_harmless: bool = False) -> None:
         """Refuse integers that float64 would round."""
@@ -147,7 +147,8 @@ class Table:
                 f"{way_out}.{_OR_GOWER}"
             )
 
-    def _require_finite(self, numbers: Any, owner: str) -> None:
+    def require_finite(self, numbers: Any, owner: str) -> None:
+        """Name the first NaN or infinity in what `to_numeric` gave."""
         dense = isinstance(numbers, np.ndarray)
         if find_non_finite(numbers.ravel("K") if dense else numbers.data) is None:
             return

@@ -39,16 +39,22 @@ def sum_of_squared_errors(X: Any, labels: Any, *, sample_weight: Any = None) -> 
     >>> sum_of_squared_errors([[0], [2], [10], [14]], ["a", "a", "b", "b"])
     10.0
     """
-    matrix = read_table(X).to_averaged("sum_of_squared_errors")
+    table, owner = read_table(X), "sum_of_squared_errors"
+    matrix = table.to_averaged(owner, finite=False)
     n_rows = matrix.shape[0]
     codes = read_clusters(labels, n_rows)
     weights = read_weights(sample_weight, n_rows)
     if weights is not None and not weights.all():
+        table.require_finite(matrix, owner)
         kept = weights > 0
         matrix, codes, weights = matrix[kept], codes[kept], weights[kept]
     totals = counting.count(codes, int(codes.max()) + 1, weights)
     add_up = _sparse_errors if sparse.issparse(matrix) else _dense_errors
-    return float(add_up(matrix, codes, weights, totals))
+    with np.errstate(invalid="ignore"):
+        total = float(add_up(matrix, codes, weights, totals))
+    if not np.isfinite(total):  # Looking first would take half as long as the sum.
+        table.require_finite(matrix, owner)
+    return total
 
 
 def _dense_errors(
