@@ -32,7 +32,9 @@ SIMD_INLINE vint wrapped_difference(vint a, uint32_t b) { return (vint)((vunsign
 SIMD_INLINE vint whole_lane_numbers(void) { return LANE_NUMBERS(vint); }
 
 SIMD_INLINE vint repeat_four(const int32_t *from) {
-#if VECTOR_BYTES == 32 /* In a loop, GCC would load the lanes one by one. */
+#if VECTOR_BYTES == 64 /* In a loop, GCC would load the lanes one by one. */
+    return (vint)_mm512_broadcast_i32x4((__m128i)four_load(from));
+#elif VECTOR_BYTES == 32
     return (vint)_mm256_broadcastsi128_si256((__m128i)four_load(from));
 #else
     vint v = {0};
