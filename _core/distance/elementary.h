@@ -64,10 +64,11 @@ SIMD_INLINE vreal load_first(const real *from, int64_t count) {
 #endif
 }
 
+/* By way of an array: GCC sets the lanes of a 512-bit vector in a slow chain of masked loads. */
 SIMD_INLINE vreal load_every(const real *from, int64_t stride) {
-    vreal v = {0};
-    UNROLLED for (int lane = 0; lane < LANES; lane++) v[lane] = from[lane * stride];
-    return v;
+    real lanes[LANES];
+    UNROLLED for (int lane = 0; lane < LANES; lane++) lanes[lane] = from[lane * stride];
+    return OF_REAL(load)(lanes);
 }
 
 typedef int16_t vshorts __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
