@@ -5,7 +5,8 @@ That needs no packing, and suits rows that are read only once.
 
 from distance.elementary cimport largest_lane, load_every, load_first, magnitude
 from distance.real cimport (
-    INFINITY, LANES, TINY, load, maximum, minimum, real, splat, store, transpose, vreal,
+    INFINITY, LANES, TINY, VECTOR_REGISTERS, load, maximum, minimum, real, splat, store, transpose,
+    vreal,
 )
 from distance.steps cimport (
     LARGEST, POWERS, Formula, Step, Sums, add_column, finish, merge, no_sums, reads_logarithms,
@@ -13,7 +14,8 @@ from distance.steps cimport (
 from distance.sweeps cimport SPAN, Block
 
 cdef enum:
-    N_STREAMS = 4 - 2 * (2 // LANES)  # Pairs that are summed together: 4, or LANES if fewer.
+    # Pairs that are summed together: 4, or 2 with two lanes or with AVX-512, where that is faster.
+    N_STREAMS = 4 - 2 * (2 // LANES + VECTOR_REGISTERS // 32)
     NARROW = 6  # Up to this many columns are gathered value by value.
 
 
@@ -22,8 +24,8 @@ cdef inline Py_ssize_t pick_pairs(
 ) noexcept nogil:
     """Give each lane one of the next pairs, and count them. Spare lanes repeat the last.
 
-    Pairs that are summed together come from distant streams: a core reads four at 33 GB/s, where
-    it reads one at 21, or four adjacent rows at 17. Prefetching made each of these slower.
+    Pairs that are summed together come from distant streams: a Zen 3 core reads four at 33 GB/s,
+    where it reads one at 21, or four adjacent rows at 17. Prefetching made each of these slower.
     """
     cdef size_t lane, stream = n_pairs // LANES * (LANES // N_STREAMS)
     if n_done + LANES <= n_pairs:
