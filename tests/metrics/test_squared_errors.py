@@ -58,3 +58,18 @@ def test_a_value_that_is_not_finite_is_named(form, weights, labels, value):
     X = form([[0, 1], [2, 0], [3, 4], [5, value]])
     with pytest.raises(ValueError, match=r"in row 3, but sum_of_squared_errors needs finite"):
         sum_of_squared_errors(X, labels, sample_weight=weights)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("column", "labels", "expected"),
+    [
+        ([1e200, 1, 3], [0, 1, 1], 2),
+        ([1e200, 1e200], [0, 0], 0),
+        ([1e200, 0], [0, 0], np.inf),
+        ([1.5e308, 1.5e308, 1, 3], [0, 0, 1, 1], 2),
+        ([1.5e308, -1.5e308, 0], [0, 0, 0], np.inf),
+    ],
+)
+def test_values_whose_squares_overflow(form, column, labels, expected):
+    assert sum_of_squared_errors(form(np.c_[column]), labels) == expected

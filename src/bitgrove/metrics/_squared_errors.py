@@ -50,7 +50,7 @@ def sum_of_squared_errors(X: Any, labels: Any, *, sample_weight: Any = None) -> 
         matrix, codes, weights = matrix[kept], codes[kept], weights[kept]
     totals = counting.count(codes, int(codes.max()) + 1, weights)
     add_up = _sparse_errors if sparse.issparse(matrix) else _dense_errors
-    with np.errstate(invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         total = float(add_up(matrix, codes, weights, totals))
     if not np.isfinite(total):  # Looking first would take half as long as the sum.
         table.require_finite(matrix, owner)
@@ -93,6 +93,9 @@ def _sparse_errors(
     cell_totals = np.ones(n_cells)  # An empty cell has the mean 0, whatever its weight.
     cell_totals[cell_of] = totals.take(clusters.codes)
     means = counting.count(cell_of, n_cells, entry_weights * matrix.data) / cell_totals
+    if np.isinf(means).any():  # A sum can overflow where its mean does not.
+        shares = entry_weights / cell_totals.take(cell_of)
+        means = counting.count(cell_of, n_cells, shares * matrix.data)
     zero_weights = np.maximum(cell_totals - counting.count(cell_of, n_cells, entry_weights), 0)
     errors = matrix.data - means.take(cell_of)
-    return (entry_weights * errors**2).sum() + (zero_weights * means**2).sum()
+    return (entry_weights * errors**2).sum() + (zero_weights * means * means).sum()
